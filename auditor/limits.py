@@ -1,0 +1,45 @@
+"""What is refused as too much. Each limit is well above any real release; docs/limits.md lists them."""
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+PACKAGE_BYTES = 4 * GIB
+MEMBER_BYTES = 4 * GIB
+UNPACKED_BYTES = 16 * GIB
+MEMBERS = 50_000
+LIBRARIES = 2_000
+NESTING = 3
+LINK_HOPS = 40
+# An archive's directory, or one tar header with its long names.
+DIRECTORY_BYTES = 16 * MIB
+# Manifests, build files and headers are parsed in memory.
+DOCUMENT_BYTES = 4 * MIB
+ALL_DOCUMENTS_BYTES = 64 * MIB
+# A syntax tree takes hundreds of times the size of its source.
+PYTHON_SOURCE_BYTES = 131_072
+
+# One table of a library: its names, symbols, load commands or certificate.
+TABLE_BYTES = 64 * MIB
+TABLE_ENTRIES = 4_096
+NAME_BYTES = 8_192
+GPU_IMAGES = 500_000
+
+REPLY_BYTES = 64 * MIB
+PAGES = 200
+REDIRECTS = 10
+ATTEMPTS = 4
+RETRY_AFTER_SECONDS = 120
+# A reply that brings less than this within one time-out has stalled.
+LEAST_BYTES_PER_TIMEOUT = 4_096
+
+
+def size_text(count: float) -> str:
+    """Bytes in the decimal units that package pages show."""
+    for unit, size, digits in (("GB", 1e9, 2), ("MB", 1e6, 1), ("kB", 1e3, 0)):
+        if count >= size:
+            return f"{count / size:.{digits}f} {unit}"
+    return f"{count:.0f} B"
+
+
+def limit_text(limit: int) -> str:
+    return f"the limit of {limit // GIB} GiB" if limit >= GIB else f"the limit of {limit // MIB} MiB"

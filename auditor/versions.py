@@ -1,0 +1,83 @@
+"""Release versions, as any of the ecosystems spells them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from auditor.errors import UsageError
+
+_SPELLING = re.compile(
+    r"v?(?P<release>\d{1,9}(?:\.\d{1,9}){1,3})(?P<label>(?:-|[._]?[a-z])[a-z0-9._-]{0,80})?(?:\+[\w.-]*)?",
+    re.IGNORECASE | re.ASCII,
+)
+_STABLE = 5
+_STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "post": 6}
+_OTHER_PRE_RELEASE = 4
+
+
+def numbers(text: str) -> tuple[int, ...]:
+    """A dotted number in a form that compares: 2.9 < 2.17, and 14 == 14.0."""
+    parts = [int(part) for part in re.findall(r"[0-9]{1,18}", text)]
+    while parts and parts[-1] == 0:
+        parts.pop()
+    return tuple(parts)
+
+
+@dataclass(frozen=True, order=True)
+class Version:
+    """Equal whatever the spelling: v1.27.0-rc.1, 1.27.0rc1 and 1.27-RC1 are one version."""
+
+    release: tuple[int, ...]
+    stage: int
+    label: tuple[tuple[int, str], ...]
+    text: str = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> "Version | None":
+        match = _SPELLING.fullmatch(text.strip())
+        if not match:
+            return None
+        words = re.findall(r"[a-z]+|\d+", (match["label"] or "").lower())
+        stage = _STAGES.get(words[0], _OTHER_PRE_RELEASE) if words else _STABLE
+        rest = words[1:] if words and words[0] in _STAGES else words
+        label = tuple((int(word), "") if word.isdigit() else (-1, word) for word in rest)
+        return cls(numbers(match["release"]), stage, label, match[0].lstrip("vV"))
+
+    @classmethod
+    def of(cls, text: str) -> "Version":
+        """Parse what a user typed."""
+        if version := cls.parse(text):
+            return version
+        raise UsageError(f"'{text}' is not a version; write it like 1.18.0 or 1.27.0rc1")
+
+    @property
+    def stable(self) -> bool:
+        return self.stage >= _STABLE
+
+    @property
+    def series(self) -> str:
+        """Major and minor."""
+        return ".".join(map(str, (*self.release, 0, 0)[:2]))
+
+    @property
+    def padded(self) -> str:
+        """The spelling with at least three parts, which tags and repository paths use."""
+        return re.sub(r"^(\d+\.\d+)(?!\.?\d)", r"\1.0", self.text)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse_all(texts: Iterable[str]) -> list[Version]:
+    """Oldest first, without repeats or strings that are no versions."""
+    return sorted({version for text in texts if (version := Version.parse(text))})
+
+
+def same_version(left: str, right: str) -> bool:
+    return (Version.parse(left) or left) == (Version.parse(right) or right)
+
+
+def nearest(wanted: Version, known: list[Version]) -> list[Version]:
+    """Up to two neighbours on each side, of a sorted list. Stable ones are preferred for a stable version."""
+    candidates = [version for version in known if version.stable or not wanted.stable] or known
+    return [v for v in candidates if v < wanted][-2:] + [v for v in candidates if v > wanted][:2]
