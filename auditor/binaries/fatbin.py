@@ -1,0 +1,80 @@
+"""CUDA fatbins: which GPUs a library has code for. Only headers are read, so no CUDA tool is needed."""
+
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from auditor import limits
+from auditor.binaries.tables import read_table
+from auditor.errors import BinaryError
+from auditor.facts import GpuCode
+from auditor.versions import numbers
+
+# The magic number, format version 1 and the header's own size.
+CONTAINER_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
+CONTAINER = struct.Struct("<8xQ")
+IMAGE = struct.Struct("<H2xIQ12xI8xQ")
+_PTX, _CUBIN = 1, 2
+_EXACT_ARCHITECTURE, _FAMILY = 0x100000, 0x200000
+
+
+class Image(NamedTuple):
+    kind: int
+    header_size: int
+    payload_size: int
+    sm: int
+    flags: int
+
+    @property
+    def size(self) -> int:
+        return self.header_size + self.payload_size
+
+    @property
+    def target(self) -> str:
+        return f"sm_{self.sm}" + ("a" if self.flags & _EXACT_ARCHITECTURE else "f" if self.flags & _FAMILY else "")
+
+
+def parse_image(header: bytes, room: int) -> Image | None:
+    """The image that starts with `header`, if it fits in the `room` that its container has left."""
+    if len(header) < IMAGE.size:
+        return None
+    image = Image(*IMAGE.unpack_from(header))
+    return image if image.header_size >= IMAGE.size and image.size <= room else None
+
+
+def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
+    """Count, for each target, the containers of the fatbin section that hold it."""
+    held = {(container, image.kind, image.target) for container, image in _images(file, offset, offset + size)}
+
+    def counts(kind: int) -> dict[str, int]:
+        found = Counter(target for _, each_kind, target in held if each_kind == kind)
+        return {target: found[target] for target in sorted(found, key=lambda name: (numbers(name), name))}
+
+    cubin, ptx = counts(_CUBIN), counts(_PTX)
+    return GpuCode(tuple(cubin), tuple(ptx), len({container for container, _, _ in held}), cubin, ptx)
+
+
+def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, Image]]:
+    container = container_end = position
+    for _ in range(limits.GPU_IMAGES):
+        if position >= end:
+            return
+        if position < container_end:
+            image = parse_image(read_table(file, position, IMAGE.size, "GPU code"), container_end - position)
+            if image is None:
+                raise BinaryError("a GPU image does not fit its fatbin container")
+            yield container, image
+            position += image.size
+            continue
+        block = read_table(file, position, min(4096, end - position), "GPU code")
+        if padding := len(block) - len(block.lstrip(b"\0")):
+            position += padding
+            continue
+        if not block.startswith(CONTAINER_START):
+            raise BinaryError("the GPU code section holds something other than fatbins")
+        container, position = position, position + CONTAINER.size
+        container_end = position + CONTAINER.unpack_from(block)[0]
+        if container_end > end:
+            raise BinaryError("a fatbin container runs past its section")
+    raise BinaryError(f"it has more than {limits.GPU_IMAGES} GPU images")
