@@ -1,0 +1,81 @@
+"""From a file to its facts: the container is told by its bytes, and the layout by its members."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from auditor import limits
+from auditor.binaries import read_libraries, sniff
+from auditor.errors import BinaryError, ReadError
+from auditor.extractors import archive, cmake, headers, java, msbuild, npm, nupkg, pkgconfig, wheel
+from auditor.extractors.members import Member, folder_members
+from auditor.extractors.tars import is_tar, tar_members
+from auditor.extractors.tree import TreeReader
+from auditor.extractors.zips import ZIP_MAGICS, zip_members
+from auditor.facts import Contents, Manifest
+
+_LAYOUTS = (wheel.read_manifest, nupkg.read_manifest, java.read_manifest, npm.read_manifest)
+_REFERENCES = (msbuild.references, cmake.references, pkgconfig.references, headers.references, npm.references)
+_DOCUMENTS = (
+    *wheel.DOCUMENTS,
+    *java.DOCUMENTS,
+    nupkg.NUSPEC,
+    npm.PACKAGE_JSON,
+    archive.VERSION_NUMBER,
+    msbuild.BUILD_FILE,
+    cmake.SCRIPT,
+    pkgconfig.MODULE,
+    headers.HEADER,
+)
+
+
+def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[], None] = lambda: None) -> Contents:
+    """Read a package or a single library. `checkpoint` is called often, and may raise to stop the work."""
+    if file.seek(0, os.SEEK_END) > limits.PACKAGE_BYTES:
+        raise ReadError(f"the file is over {limits.limit_text(limits.PACKAGE_BYTES)}")
+    file.seek(0)
+    head = file.read(512)
+    file.seek(0)
+    if head.startswith(ZIP_MAGICS):
+        return _read_members(zip_members(file), quick, checkpoint)
+    if is_tar(head):
+        return _read_members(tar_members(file), quick, checkpoint)
+    if not sniff(head):
+        raise ReadError(not_a_package(head))
+    try:
+        return Contents(Manifest(kind="library"), tuple(read_libraries(file)))
+    except BinaryError as error:
+        raise ReadError(f"a corrupt library: {error}") from error
+
+
+def read_folder(folder: Path, files: list[Path], checkpoint: Callable[[], None] = lambda: None) -> Contents:
+    """Read loose files, such as an unpacked archive or a build's output, as one package."""
+    return _read_members(folder_members(folder, files), False, checkpoint)
+
+
+def is_readable(head: bytes) -> bool:
+    return head.startswith(ZIP_MAGICS) or is_tar(head) or bool(sniff(head))
+
+
+def not_a_package(head: bytes) -> str:
+    if not head:
+        return "the file is empty"
+    if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
+        return "an HTML or XML page, not a package (a sign-in or error page?)"
+    if head.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer, not the package itself"
+    return "not a zip, a tarball or a native library"
+
+
+def _read_members(members: Iterator[Member], quick: bool, checkpoint: Callable[[], None]) -> Contents:
+    tree = TreeReader(_is_document, quick, checkpoint).read(members)
+    manifest = next(filter(None, (read(tree) for read in _LAYOUTS)), None) or archive.read_manifest(tree)
+    references = dict.fromkeys(reference for find in _REFERENCES for reference in find(tree))
+    manifest = replace(manifest, files=tuple(sorted(tree.files)), links=tree.links, references=tuple(references))
+    return Contents(manifest, tuple(tree.libraries), tuple(tree.problems))
+
+
+def _is_document(path: str) -> bool:
+    return any(pattern.fullmatch(path) for pattern in _DOCUMENTS)

@@ -1,0 +1,32 @@
+"""Maven's jars and Android's aars."""
+
+import re
+from email.parser import HeaderParser
+
+from auditor.extractors.tree import Tree
+from auditor.extractors.xml import parse_xml, text_of
+from auditor.facts import Claim, Manifest
+
+_JAR_MANIFEST = re.compile(r"META-INF/MANIFEST\.MF")
+_POM = re.compile(r"META-INF/maven/[^/]+/[^/]+/pom\.xml")
+DOCUMENTS = (_JAR_MANIFEST, _POM)
+
+
+def read_manifest(tree: Tree) -> Manifest | None:
+    if "AndroidManifest.xml" in tree.files:
+        # An aar states neither its name nor its version.
+        return Manifest(kind="aar")
+    poms, manifests = tree.matching(_POM), tree.matching(_JAR_MANIFEST)
+    if not poms and not manifests and not any(path.startswith("ai/onnxruntime/") for path in tree.files):
+        return None
+    name, claims = "", []
+    # A shaded jar has the POM of everything in it, and none of them is its own for certain.
+    if len(poms) == 1:
+        project = parse_xml(tree.documents[poms[0]], poms[0])
+        name = ":".join(filter(None, (text_of(project, "groupId"), text_of(project, "artifactId"))))
+        claims.append(Claim("version", text_of(project, "version"), poms[0]))
+    for path in manifests:
+        version = HeaderParser().parsestr(tree.text(path)).get("Implementation-Version", "")
+        claims.append(Claim("version", version.strip(), path))
+    stated = tuple(claim for claim in claims if claim.value)
+    return Manifest(kind="jar", name=name, version=stated[0].value if stated else "", claims=stated)

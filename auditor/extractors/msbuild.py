@@ -1,0 +1,60 @@
+"""The files that a NuGet package's props and targets name."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from auditor.extractors.tree import Tree
+from auditor.extractors.xml import parse_xml
+from auditor.facts import Reference, ReferenceKind
+
+BUILD_FILE = re.compile(r"build\w*/.*\.(props|targets)", re.IGNORECASE)
+_HERE = "$(msbuildthisfiledirectory)"
+_CPP_SETTINGS = ("AdditionalIncludeDirectories", "AdditionalDependencies", "AdditionalLibraryDirectories")
+_EXISTS = re.compile(r"(?<![!\w])Exists\s*\(\s*'([^']*)'", re.IGNORECASE)
+_TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w+)'", re.IGNORECASE)
+
+
+def references(tree: Tree) -> Iterator[Reference]:
+    projects = {path: parse_xml(tree.documents[path], path) for path in tree.matching(BUILD_FILE)}
+    errors = [error.get("Condition", "") for project in projects.values() for error in project.iter("Error")]
+    # The package's targets refuse any other PlatformTarget before an item is copied.
+    accepted = _platform_targets(" ".join(errors), "!")
+    for source, project in projects.items():
+        for kind, value, conditions in _settings(project):
+            tested = _platform_targets(conditions, "=")
+            guards = [_package_path(source, text) for text in _EXISTS.findall(conditions)]
+            if None in guards or (accepted and tested and not tested & accepted):
+                continue
+            for text in value.split(";"):
+                if target := _package_path(source, text):
+                    yield Reference(kind, source, (target,), tuple(filter(None, guards)))
+
+
+def _settings(project: Element) -> Iterator[tuple[ReferenceKind, str, str]]:
+    """Each path-valued setting, with its own condition and those of all its ancestors."""
+    pending: list[tuple[Element, tuple[str, ...]]] = [(project, ())]
+    while pending:
+        element, inherited = pending.pop()
+        own = element.get("Condition")
+        conditions = (*inherited[-8:], own[:4096]) if own else inherited
+        if element.tag in _CPP_SETTINGS:
+            yield "msbuild-c++", element.text or "", " ".join(conditions)
+        elif value := element.get("Project" if element.tag == "Import" else "Include"):
+            yield "msbuild-item", value, " ".join(conditions)
+        pending += [(child, conditions) for child in reversed(element)]
+
+
+def _platform_targets(condition: str, operator: str) -> set[str]:
+    return {value.lower() for found, value in _TARGET_TEST.findall(condition) if found == operator}
+
+
+def _package_path(source: str, text: str) -> str | None:
+    """None for a path that cannot be judged: it has a wildcard or another property, or leaves the package."""
+    text = text.strip()
+    rest = text[len(_HERE) :].replace("\\", "/")
+    if not text.lower().startswith(_HERE) or re.search(r"[*?]|[$%@]\(", rest):
+        return None
+    path = posixpath.normpath(f"{posixpath.dirname(source)}/{rest}")
+    return None if path.startswith("..") else path

@@ -1,0 +1,161 @@
+"""One pass over a package's members: libraries are read, documents kept, and the rest only verified."""
+
+import posixpath
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from auditor import limits
+from auditor.binaries import read_libraries, sniff
+from auditor.binaries.sparse import copy_without_payloads
+from auditor.errors import BinaryError, ReadError
+from auditor.extractors.members import Member
+from auditor.extractors.zips import ZIP_MAGICS, zip_members
+from auditor.facts import NESTED, Library, Problem
+from auditor.filenames import companion, named_like_library, named_like_package
+from auditor.links import resolve_links
+
+_HEAD_BYTES = 4096
+_OUTSIDE = re.compile(r"^(/|[A-Za-z]:)|(^|/)\.\.(/|$)")
+
+
+@dataclass
+class Tree:
+    files: set[str] = field(default_factory=set)
+    links: dict[str, str] = field(default_factory=dict)
+    documents: dict[str, bytes] = field(default_factory=dict)
+    libraries: list[Library] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def matching(self, pattern: re.Pattern[str]) -> list[str]:
+        """The documents whose whole path matches."""
+        return sorted(filter(pattern.fullmatch, self.documents))
+
+    def text(self, path: str) -> str:
+        return self.documents[path].decode("utf-8-sig", errors="replace")
+
+
+class TreeReader:
+    """With `quick`, members are chosen by name and a DLL is read only as far as its imports."""
+
+    def __init__(self, is_document: Callable[[str], bool], quick: bool, checkpoint: Callable[[], None]) -> None:
+        self._is_document, self._quick, self._checkpoint = is_document, quick, checkpoint
+        self._tree = Tree()
+        self._unpacked = self._kept = 0
+
+    def read(self, members: Iterator[Member]) -> Tree:
+        tree = self._tree
+        self._read_archive(members, "")
+        for link in tree.links:
+            if resolve_links(link, tree.links) is None:
+                tree.problems.append(Problem(link, "is a symbolic link that loops"))
+        tree.libraries.sort(key=lambda library: (library.path, library.arch))
+        return tree
+
+    def _read_archive(self, members: Iterator[Member], prefix: str) -> None:
+        tree = self._tree
+        for member in members:
+            path = prefix + posixpath.normpath(member.path)
+            self._count(member, path)
+            if _OUTSIDE.search(member.path):
+                tree.problems.append(Problem(prefix + member.path, "would be unpacked outside the package's folder"))
+            if path in tree.files:
+                tree.problems.append(Problem(path, "is in the archive twice"))
+            tree.files.add(path)
+            if member.link is not None:
+                tree.links[path] = posixpath.normpath(posixpath.join(posixpath.dirname(path), member.link))
+                continue
+            document = not prefix and self._is_document(path)
+            loadable = not companion(path) and (named_like_library(path) or named_like_package(path))
+            if document or loadable or not self._quick:
+                self._read_member(path, member, document)
+
+    def _count(self, member: Member, path: str) -> None:
+        self._unpacked += member.size
+        if member.size > limits.MEMBER_BYTES:
+            raise ReadError(f"{path} is over {limits.limit_text(limits.MEMBER_BYTES)}")
+        if self._unpacked > limits.UNPACKED_BYTES:
+            raise ReadError(f"unpacked, it is over {limits.limit_text(limits.UNPACKED_BYTES)}")
+        if len(self._tree.files) >= limits.MEMBERS:
+            raise ReadError(f"it has more than {limits.MEMBERS} members")
+        if len(self._tree.libraries) > limits.LIBRARIES:
+            raise ReadError(f"it has more than {limits.LIBRARIES} libraries")
+
+    def _read_member(self, path: str, member: Member, document: bool) -> None:
+        rest = self._watched(member.chunks())
+        head = b""
+        while len(head) < _HEAD_BYTES and (chunk := next(rest, b"")):
+            head += chunk
+        chunks = chain([head], rest)
+        if companion(path):
+            _drain(chunks)
+        elif sniff(head):
+            self._read_binary(path, member.size, head, chunks)
+        elif named_like_library(path):
+            self._tree.problems.append(Problem(path, "is named like a shared library but is not PE, ELF or Mach-O"))
+        elif head.startswith(ZIP_MAGICS) or path.lower().endswith(".aar"):
+            self._read_nested(path, chunks)
+        elif document:
+            self._keep(path, member.size, chunks)
+        else:
+            _drain(chunks)
+
+    def _read_binary(self, path: str, size: int, head: bytes, chunks: Iterator[bytes]) -> None:
+        needed = self._bytes_needed(head, size)
+        with tempfile.TemporaryFile() as copy:
+            copy_without_payloads(_first(needed, chunks) if needed < size else chunks, copy)
+            copy.truncate(size)
+            try:
+                libraries = read_libraries(copy, path, partial=needed < size)
+                if not libraries and named_like_library(path):
+                    raise BinaryError("it is object code or symbols, which cannot be loaded")
+                self._tree.libraries += libraries
+            except BinaryError as error:
+                # Two letters are all the magic that PE has, and any data file may start with them.
+                if named_like_library(path) or sniff(head) != "pe" or b"PE\0\0" in head:
+                    self._tree.problems.append(Problem(path, f"is a corrupt library: {error}"))
+
+    def _bytes_needed(self, head: bytes, size: int) -> int:
+        if not self._quick or sniff(head) != "pe" or len(head) == size:
+            return size
+        from auditor.binaries.pe import end_of_imports
+
+        return end_of_imports(head) or size
+
+    def _read_nested(self, path: str, chunks: Iterator[bytes]) -> None:
+        if path.count(NESTED) >= limits.NESTING:
+            raise ReadError(f"archives are nested more than {limits.NESTING} deep")
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(chunks)
+            try:
+                self._read_archive(zip_members(copy), path + NESTED)
+            except ReadError as error:
+                raise ReadError(f"{posixpath.basename(path)}: {error}") from error
+
+    def _keep(self, path: str, size: int, chunks: Iterator[bytes]) -> None:
+        self._kept += size
+        if size > limits.DOCUMENT_BYTES:
+            self._tree.problems.append(Problem(path, f"is over {limits.limit_text(limits.DOCUMENT_BYTES)}"))
+        elif self._kept > limits.ALL_DOCUMENTS_BYTES:
+            raise ReadError(f"its manifests and headers are over {limits.limit_text(limits.ALL_DOCUMENTS_BYTES)}")
+        else:
+            self._tree.documents[path] = b"".join(chunks)
+
+    def _watched(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._checkpoint()
+            yield chunk
+
+
+def _drain(chunks: Iterator[bytes]) -> None:
+    """A member that fails its CRC fails the install too, so even those that no rule reads are inflated."""
+    for _ in chunks:
+        pass
+
+
+def _first(count: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    while count > 0 and (chunk := next(chunks, b"")):
+        count -= len(chunk)
+        yield chunk

@@ -1,0 +1,85 @@
+"""Python wheels."""
+
+import ast
+import re
+from collections.abc import Iterator
+from email.parser import HeaderParser
+from typing import Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from auditor import limits
+from auditor.errors import ReadError
+from auditor.extractors.tree import Tree
+from auditor.facts import Claim, Dependency, Manifest
+from auditor.filenames import expand_tag
+
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_WHEEL = re.compile(r"[^/]+\.dist-info/WHEEL")
+_BUILD_INFO = re.compile(r"onnxruntime/(__init__|capi/version_info|capi/build_and_package_info)\.py")
+_PRELOAD = re.compile(r"onnxruntime/capi/_ld_preload\.py")
+DOCUMENTS = (_METADATA, _WHEEL, _BUILD_INFO, _PRELOAD)
+
+_TOPICS: dict[str, Literal["cuda", "cudnn", "version"]] = {
+    "cuda_version": "cuda",
+    "cudnn_version": "cudnn",
+    "__version__": "version",
+}
+
+
+def read_manifest(tree: Tree) -> Manifest | None:
+    found = tree.matching(_METADATA)
+    if len(found) != 1:
+        return None
+    metadata = HeaderParser().parsestr(tree.text(found[0]))
+    name, version = metadata.get("Name", "").strip(), metadata.get("Version", "").strip()
+    if not name or not version:
+        raise ReadError(f"{found[0]} states no name or no version")
+    tags = [
+        tag for path in tree.matching(_WHEEL) for tag in HeaderParser().parsestr(tree.text(path)).get_all("Tag", [])
+    ]
+    return Manifest(
+        kind="wheel",
+        name=name,
+        version=version,
+        tags=tuple(expanded for tag in tags for expanded in expand_tag(tag)),
+        requires_python=metadata.get("Requires-Python", "").strip(),
+        dependencies=tuple(_dependency(line, found[0]) for line in metadata.get_all("Requires-Dist", [])),
+        claims=(Claim("version", version, found[0]), *_build_claims(tree)),
+        preloads=tuple(dict.fromkeys(_preloads(tree))),
+    )
+
+
+def _dependency(line: str, path: str) -> Dependency:
+    try:
+        requirement = Requirement(line)
+    except (InvalidRequirement, RecursionError) as error:
+        raise ReadError(f"{path} has a Requires-Dist that pip cannot read: {line[:80]}") from error
+    extra = re.search(r'extra == "([^"]+)"', str(requirement.marker))
+    return Dependency(requirement.name, str(requirement.specifier), extra[1] if extra else "")
+
+
+def _build_claims(tree: Tree) -> Iterator[Claim]:
+    for path in tree.matching(_BUILD_INFO):
+        for statement in _syntax(tree, path).body:
+            match statement:
+                case ast.Assign([ast.Name(name)], ast.Constant(str(value))) if name in _TOPICS and value[:1].isdigit():
+                    yield Claim(_TOPICS[name], value, path)
+
+
+def _preloads(tree: Tree) -> Iterator[str]:
+    """Old Linux wheels strip CUDA from their providers' imports, and load it with ctypes instead."""
+    for path in tree.matching(_PRELOAD):
+        for node in ast.walk(_syntax(tree, path)):
+            match node:
+                case ast.Call(ast.Name("CDLL") | ast.Attribute(attr="CDLL"), [ast.Constant(str(library)), *_]):
+                    yield library
+
+
+def _syntax(tree: Tree, path: str) -> ast.Module:
+    if len(tree.documents[path]) > limits.PYTHON_SOURCE_BYTES:
+        raise ReadError(f"{path} is over the limit of {limits.PYTHON_SOURCE_BYTES} bytes")
+    try:
+        return ast.parse(tree.documents[path])
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ReadError(f"{path} is not valid Python") from error
