@@ -1,0 +1,40 @@
+"""What every protocol offers: the versions of a package, and the files of one version."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from auditor.facts import Dependency
+from auditor.versions import Version
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteFile:
+    name: str
+    package: str
+    # As the channel spells it.
+    version: str
+    # An address can hold a signature or a password, so it never reaches a report.
+    location: str | Path = field(repr=False)
+    size: int | None = None
+    # What the channel publishes: a hashlib name, and lower-case hex.
+    digests: dict[str, str] = field(default_factory=dict)
+    # Changes when the bytes do: an ETag or a date. Empty when the server gives none.
+    validator: str = ""
+    requires_python: str = ""
+
+
+class Fetcher(ABC):
+    """An empty answer means "not there". A channel that does not answer raises FetchError."""
+
+    @abstractmethod
+    def versions(self, package: str) -> list[Version]:
+        """Oldest first."""
+
+    @abstractmethod
+    def files(self, package: str, version: Version) -> list[RemoteFile]:
+        """Sorted by name, companions included."""
+
+    def dependencies(self, package: str, version: Version) -> tuple[Dependency, ...]:
+        """What the channel says a package depends on, without a download."""
+        return ()
