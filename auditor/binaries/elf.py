@@ -1,5 +1,6 @@
 """ELF files, read through the program headers as the loader reads them: section headers may be stripped."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ _CPUS = {
 _FLAGS = {"R": 4, "W": 2, "E": 1}
 _WEAK_NEED, _BASE_DEFINITION = 2, 1
 _VERSION_INDEX = 0x7FFF
+# Only the core is stamped. Providers and bindings define VERS_1.0 or VERS_1.0.0 in every release.
+_RELEASE = re.compile(r"VERS_(?!1\.0\.0$)(\d+\.\d+\.\d+)", re.ASCII)
 # The names only illustrate a need, so a library with a great many keeps the first ones.
 _SYMBOLS_KEPT = 4_096
 
@@ -74,7 +77,7 @@ class _Reader:
             arch=_CPUS.get(machine, str(machine).removeprefix("EM_").lower()),
             system=self._system({*imports, *(need.file for need in needs)}),
             soname=next(iter(self._names("DT_SONAME")), None),
-            version=next((name.removeprefix("VERS_") for name in definitions if name.startswith("VERS_")), None),
+            version=next((match[1] for name in definitions if (match := _RELEASE.fullmatch(name))), None),
             imports=imports,
             rpath=self._search_path("DT_RPATH"),
             runpath=self._search_path("DT_RUNPATH"),
