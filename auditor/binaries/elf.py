@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from elftools.elf.elffile import ELFFile
 
+from auditor import limits
 from auditor.binaries.fatbin import read_gpu_code
 from auditor.binaries.tables import bounded_count, parsing, read_table, string_at
 from auditor.errors import BinaryError
@@ -53,7 +54,7 @@ class _Reader:
         if not self.loads or any(s.p_offset + s.p_filesz > size for s in self.loads if s.p_filesz):
             raise BinaryError("its segments are missing or cut short")
         self.tags: dict[str, list[int]] = defaultdict(list)
-        self.strings = b""
+        self.strings, self.name_bytes = b"", 0
         for dynamic in self._segments("PT_DYNAMIC")[:1]:
             count = dynamic.p_filesz // self.structs.Elf_Dyn.sizeof()
             for entry in self._array(self.structs.Elf_Dyn, dynamic.p_offset, count, "dynamic entries"):
@@ -122,8 +123,16 @@ class _Reader:
                 return int(address - segment.p_vaddr + segment.p_offset)
         raise BinaryError(f"{tag} points outside the file")
 
+    def _string(self, offset: int) -> str:
+        """Any number of entries may share one long string, so their sum is bounded too."""
+        name = string_at(self.strings, offset)
+        self.name_bytes += len(name)
+        if self.name_bytes > limits.DOCUMENT_BYTES:
+            raise BinaryError(f"its names are over {limits.limit_text(limits.DOCUMENT_BYTES)}")
+        return name
+
     def _names(self, tag: str) -> tuple[str, ...]:
-        return tuple(string_at(self.strings, offset) for offset in self.tags[tag])
+        return tuple(self._string(offset) for offset in self.tags[tag])
 
     def _search_path(self, tag: str) -> tuple[str, ...]:
         # An empty entry means the current folder; an altogether empty path is ignored by the loader.
@@ -135,11 +144,12 @@ class _Reader:
         needs: list[tuple[int, VersionNeed]] = []
         for offset, library in self._chain(self.structs.Elf_Verneed, self._offset("DT_VERNEED"), "vn_next"):
             for _, entry in self._chain(self.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"):
-                file, version = string_at(self.strings, library.vn_file), string_at(self.strings, entry.vna_name)
-                needs.append((entry.vna_other, VersionNeed(file, version, weak=bool(entry.vna_flags & _WEAK_NEED))))
+                file, version = self._string(library.vn_file), self._string(entry.vna_name)
+                need = VersionNeed(file, version, weak=bool(entry.vna_flags & _WEAK_NEED))
+                needs.append((entry.vna_other & _VERSION_INDEX, need))
                 bounded_count(len(needs), "symbol versions")
-        symbols = self._symbols_by_version({index & _VERSION_INDEX for index, _ in needs})
-        return tuple(replace(need, symbols=tuple(sorted(symbols[index & _VERSION_INDEX]))) for index, need in needs)
+        symbols = self._symbols_by_version({index for index, _ in needs})
+        return tuple(replace(need, symbols=tuple(sorted(symbols.pop(index, ())))) for index, need in needs)
 
     def _symbols_by_version(self, indexes: set[int]) -> dict[int, set[str]]:
         # Unpacked in bulk: parsing each symbol as a structure would cost more than inflating the library.
@@ -152,7 +162,7 @@ class _Reader:
         names = struct.iter_unpack(f"{order}I{size - 4}x", table)
         for (name,), (index,) in zip(names, struct.iter_unpack(f"{order}H", versions), strict=True):
             if index & _VERSION_INDEX in indexes and (found := found + 1) <= _SYMBOLS_KEPT:
-                symbols[index & _VERSION_INDEX].add(string_at(self.strings, name))
+                symbols[index & _VERSION_INDEX].add(self._string(name))
         return symbols
 
     def _symbol_count(self) -> int:
@@ -169,7 +179,7 @@ class _Reader:
             for offset, entry in self._chain(self.structs.Elf_Verdef, self._offset("DT_VERDEF"), "vd_next"):
                 if not entry.vd_flags & _BASE_DEFINITION:
                     [name] = self._array(self.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "symbol versions")
-                    yield string_at(self.strings, name.vda_name)
+                    yield self._string(name.vda_name)
 
     def _system(self, needed: set[str]) -> str:
         notes = (read_table(self.file, s.p_offset, min(s.p_filesz, 1024), "a note") for s in self._segments("PT_NOTE"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
-from auditor.binaries.tables import read_table
+from auditor.binaries.tables import bounded_count, read_table
 from auditor.errors import BinaryError
 from auditor.facts import GpuCode
 from auditor.versions import numbers
@@ -49,6 +49,7 @@ def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
 
     def counts(kind: int) -> dict[str, int]:
         found = Counter(target for _, each_kind, target in held if each_kind == kind)
+        bounded_count(len(found), "GPU targets")
         return {target: found[target] for target in sorted(found, key=lambda name: (numbers(name), name))}
 
     cubin, ptx = counts(_CUBIN), counts(_PTX)
@@ -71,7 +72,7 @@ def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, Imag
         if padding := len(block) - len(block.lstrip(b"\0")):
             position += padding
             continue
-        if not block.startswith(CONTAINER_START):
+        if len(block) < CONTAINER.size or not block.startswith(CONTAINER_START):
             raise BinaryError("the GPU code section holds something other than fatbins")
         container, position = position, position + CONTAINER.size
         container_end = position + CONTAINER.unpack_from(block)[0]

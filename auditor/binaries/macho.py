@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from auditor import limits
 from auditor.binaries.tables import bounded_count, read_table, string_at
 from auditor.errors import BinaryError
 from auditor.facts import Library
@@ -26,6 +27,8 @@ def read_macho(file: BinaryIO, size: int) -> list[Library]:
         slices = list(record.iter_unpack(read_table(file, 8, count * record.size, "the table of slices")))
     if not slices or any(offset + length > size for offset, length in slices):
         raise BinaryError("its slices are missing or cut short")
+    if sum(length for _, length in slices) > size:
+        raise BinaryError("its slices overlap")
     return [library for offset, length in slices if (library := _read_slice(file, offset, length))]
 
 
@@ -38,6 +41,8 @@ def _read_slice(file: BinaryIO, offset: int, size: int) -> Library | None:
         raise BinaryError("a slice is not Mach-O")
     if file_type not in _LOADABLE_TYPES:
         return None
+    if table_size > min(size, limits.DOCUMENT_BYTES):
+        raise BinaryError("its table of load commands is too large")
     table = read_table(file, offset + _HEADER_SIZES[magic], table_size, "the table of load commands")
     commands = list(_commands(table, count))
 

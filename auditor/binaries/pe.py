@@ -1,18 +1,21 @@
 """Windows DLLs. pefile maps the file, so only the pages that it touches come into memory."""
 
 import mmap
+import struct
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 import pefile
 
 from auditor.binaries.authenticode import read_signer
+from auditor.binaries.clr import read_pinvokes
 from auditor.binaries.fatbin import read_gpu_code
 from auditor.binaries.tables import bounded_count, parsing, read_table
 from auditor.errors import BinaryError
 from auditor.facts import Library
 
 _CPUS = {0x14C: "x86", 0x8664: "x64", 0xAA64: "arm64", 0x1C0: "arm", 0x1C4: "arm"}
+_HYBRID_SECTIONS = (b".a64xrm", b".hexpthk")
 _IMPORTS, _RESOURCES, _CERTIFICATE, _DELAY_IMPORTS, _CLR = 1, 2, 4, 13, 14
 # A descriptor's size in 32-bit words, and which word points at the DLL's name.
 _DESCRIPTORS = {_IMPORTS: (5, 3), _DELAY_IMPORTS: (8, 1)}
@@ -25,17 +28,17 @@ def read_pe(file: BinaryIO, size: int, partial: bool) -> Library:
             section.PointerToRawData + section.SizeOfRawData > size for section in pe.sections
         ):
             raise BinaryError("its sections are damaged or cut short")
-        machine, header = pe.FILE_HEADER.Machine, pe.OPTIONAL_HEADER
+        header = pe.OPTIONAL_HEADER
         managed = bool(_directory(pe, _CLR)[0])
         library = Library(
             format="pe",
-            arch=_CPUS.get(machine, f"machine {machine:#x}"),
+            arch=_arch(pe),
             system="win",
             imports=_imported(pe, _IMPORTS),
             delay_imports=_imported(pe, _DELAY_IMPORTS),
             linker=f"{header.MajorLinkerVersion}.{header.MinorLinkerVersion}",
             managed=managed,
-            pinvokes=_pinvokes(data) if managed else (),
+            pinvokes=read_pinvokes(_clr_metadata(pe, file)) if managed else (),
             partial=partial,
         )
         if partial:
@@ -65,6 +68,13 @@ def end_of_imports(head: bytes) -> int | None:
         if any(0 <= address - section.VirtualAddress < section.SizeOfRawData for address in addresses)
     ]
     return None if _directory(pe, _CLR)[0] else max(ends, default=None)
+
+
+def _arch(pe: Any) -> str:
+    machine = pe.FILE_HEADER.Machine
+    arch = _CPUS.get(machine, f"machine {machine:#x}")
+    # An ARM64X file loads in x64 processes too. Its CHPE metadata says so as well, but a partial read may lack that.
+    return "arm64x" if arch == "arm64" and any(s.Name.rstrip(b"\0") in _HYBRID_SECTIONS for s in pe.sections) else arch
 
 
 def _directory(pe: Any, index: int) -> tuple[int, int]:
@@ -99,13 +109,6 @@ def _file_version(pe: Any) -> str | None:
     return None
 
 
-def _pinvokes(data: mmap.mmap) -> tuple[str, ...]:
-    import dnfile
-
-    assembly = dnfile.dnPE(data=data, fast_load=True, clr_lazy_load=True)
-    assembly.parse_data_directories([_CLR])
-    modules = assembly.net.mdtables.ModuleRef
-    if modules is None:
-        return ()
-    bounded_count(modules.num_rows, "P/Invoke modules")
-    return tuple(name for row in modules if (name := str(row.Name)))
+def _clr_metadata(pe: Any, file: BinaryIO) -> bytes:
+    address, size = struct.unpack("<8xII", pe.get_data(_directory(pe, _CLR)[0], 16))
+    return read_table(file, pe.get_offset_from_rva(address), size, "the .NET metadata")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from auditor import limits
-from auditor.errors import BinaryError
+from auditor.errors import BinaryError, describe
 
 
 def read_table(file: BinaryIO, offset: int, size: int, what: str) -> bytes:
@@ -41,4 +41,4 @@ def parsing(what: str) -> Iterator[None]:
     except BinaryError:
         raise
     except Exception as error:
-        raise BinaryError(f"damaged {what}: {error or type(error).__name__}") from error
+        raise BinaryError(f"damaged {what}: {describe(error)}") from error
