@@ -7,13 +7,22 @@ from functools import cached_property
 from auditor import limits
 from auditor.facts import Manifest
 
+FOLDER_DEPTH = 64
+
+
+def fits_a_package(path: str) -> bool:
+    """No member's path is longer or deeper, which bounds the cost of every walk up one."""
+    return len(path) <= limits.NAME_BYTES and path.count("/") <= FOLDER_DEPTH
+
 
 def resolve_links(path: str, links: Mapping[str, str]) -> str | None:
     """Where `path` leads, through links to files and to folders. None for a loop."""
     for _ in range(limits.LINK_HOPS):
+        if not fits_a_package(path):
+            break
         link = path
-        while link.strip("/") and link not in links:
-            link = posixpath.dirname(link)
+        while link and link not in links:
+            link = link.rpartition("/")[0]
         if link not in links:
             return path
         path = posixpath.normpath(links[link] + path[len(link) :])

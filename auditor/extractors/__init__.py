@@ -12,9 +12,9 @@ from auditor.errors import BinaryError, ReadError
 from auditor.extractors import archive, cmake, headers, java, msbuild, npm, nupkg, pkgconfig, wheel
 from auditor.extractors.members import Member, folder_members
 from auditor.extractors.tars import is_tar, tar_members
-from auditor.extractors.tree import TreeReader
+from auditor.extractors.tree import Tree, TreeReader
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
-from auditor.facts import Contents, Manifest
+from auditor.facts import Contents, Manifest, Reference
 
 _LAYOUTS = (wheel.read_manifest, nupkg.read_manifest, java.read_manifest, npm.read_manifest)
 _REFERENCES = (msbuild.references, cmake.references, pkgconfig.references, headers.references, npm.references)
@@ -72,9 +72,18 @@ def not_a_package(head: bytes) -> str:
 def _read_members(members: Iterator[Member], quick: bool, checkpoint: Callable[[], None]) -> Contents:
     tree = TreeReader(_is_document, quick, checkpoint).read(members)
     manifest = next(filter(None, (read(tree) for read in _LAYOUTS)), None) or archive.read_manifest(tree)
-    references = dict.fromkeys(reference for find in _REFERENCES for reference in find(tree))
-    manifest = replace(manifest, files=tuple(sorted(tree.files)), links=tree.links, references=tuple(references))
+    references = tuple(dict.fromkeys(_references(tree)))
+    manifest = replace(manifest, files=tuple(sorted(tree.files)), links=tree.links, references=references)
     return Contents(manifest, tuple(tree.libraries), tuple(tree.problems))
+
+
+def _references(tree: Tree) -> Iterator[Reference]:
+    size = 0
+    for count, reference in enumerate((each for find in _REFERENCES for each in find(tree)), 1):
+        size += sum(map(len, (*reference.targets, *reference.guards)))
+        if count > limits.MEMBERS or size > limits.DIRECTORY_BYTES:
+            raise ReadError(f"its build files and headers name more than {limits.MEMBERS} paths, or very long ones")
+        yield reference
 
 
 def _is_document(path: str) -> bool:

@@ -10,13 +10,11 @@ from auditor.errors import ReadError
 class BoundedReads(io.RawIOBase):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self.last_read = b""
 
     def read(self, size: int = -1) -> bytes:
         if size > limits.DIRECTORY_BYTES:
             raise ReadError(f"the archive's directory is over {limits.limit_text(limits.DIRECTORY_BYTES)}")
-        self.last_read = self._file.read(size if size >= 0 else limits.DIRECTORY_BYTES)
-        return self.last_read
+        return self._file.read(size if size >= 0 else limits.DIRECTORY_BYTES)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._file.seek(offset, whence)

@@ -17,22 +17,28 @@ _TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w+)'", re.IGNO
 
 
 def references(tree: Tree) -> Iterator[Reference]:
-    projects = {path: parse_xml(tree.documents[path], path) for path in tree.matching(BUILD_FILE)}
-    errors = [error.get("Condition", "") for project in projects.values() for error in project.iter("Error")]
     # The package's targets refuse any other PlatformTarget before an item is copied.
+    errors = (error.get("Condition", "") for _, project in _projects(tree) for error in project.iter("Error"))
     accepted = _platform_targets(" ".join(errors), "!")
-    for source, project in projects.items():
+    for source, project in _projects(tree):
         for kind, value, conditions in _settings(project):
-            tested = _platform_targets(conditions, "=")
-            guards = [_package_path(source, text) for text in _EXISTS.findall(conditions)]
+            targets = [target for text in value.split(";") if (target := _package_path(source, text))]
+            if not targets:
+                continue
+            tested = _platform_targets(" ".join(conditions), "=")
+            guards = [_package_path(source, text) for text in _EXISTS.findall(" ".join(conditions))]
             if None in guards or (accepted and tested and not tested & accepted):
                 continue
-            for text in value.split(";"):
-                if target := _package_path(source, text):
-                    yield Reference(kind, source, (target,), tuple(filter(None, guards)))
+            for target in targets:
+                yield Reference(kind, source, (target,), tuple(filter(None, guards)))
 
 
-def _settings(project: Element) -> Iterator[tuple[ReferenceKind, str, str]]:
+def _projects(tree: Tree) -> Iterator[tuple[str, Element]]:
+    """One at a time, as a parsed project takes many times the size of its text."""
+    return ((path, parse_xml(tree.documents[path], path)) for path in tree.matching(BUILD_FILE))
+
+
+def _settings(project: Element) -> Iterator[tuple[ReferenceKind, str, tuple[str, ...]]]:
     """Each path-valued setting, with its own condition and those of all its ancestors."""
     pending: list[tuple[Element, tuple[str, ...]]] = [(project, ())]
     while pending:
@@ -40,9 +46,9 @@ def _settings(project: Element) -> Iterator[tuple[ReferenceKind, str, str]]:
         own = element.get("Condition")
         conditions = (*inherited[-8:], own[:4096]) if own else inherited
         if element.tag in _CPP_SETTINGS:
-            yield "msbuild-c++", element.text or "", " ".join(conditions)
+            yield "msbuild-c++", element.text or "", conditions
         elif value := element.get("Project" if element.tag == "Import" else "Include"):
-            yield "msbuild-item", value, " ".join(conditions)
+            yield "msbuild-item", value, conditions
         pending += [(child, conditions) for child in reversed(element)]
 
 

@@ -55,6 +55,8 @@ def _package_json(tree: Tree) -> Iterator[tuple[str, dict[str, Any]]]:
     for path in tree.matching(PACKAGE_JSON)[:1]:
         try:
             package = json.loads(tree.text(path))
+            # JSON can spell half of a surrogate pair, which no report could hold.
+            json.dumps(package, ensure_ascii=False).encode()
         except (ValueError, RecursionError) as error:
             raise ReadError(f"{path} is not valid JSON") from error
         if not isinstance(package, dict):

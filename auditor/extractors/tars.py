@@ -1,6 +1,7 @@
 """Tar archives, plain or gzipped, read from front to back."""
 
 import posixpath
+import re
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,38 @@ from auditor.extractors.bounded import BoundedReads
 from auditor.extractors.members import Member, chunks_of
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_PAX_TYPES = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
+_PAX_RECORD = re.compile(rb"(\d{1,9}) [^=]{1,256}=")
+_LONG_NUMBER = re.compile(rb"(?<!\d)\d{256}")
+# A plain header and one extended header, which any member may have.
+_USUAL_HEADER_BYTES = 4 * tarfile.BLOCKSIZE
+_DAMAGE = (tarfile.TarError, EOFError, igzip.BadGzipFile, igzip_lib.IsalError)
+# What tarfile lets escape from a header that it misreads.
+_MISREADINGS = (ValueError, LookupError, OverflowError, RecursionError)
+
+
+class _TarReads(BoundedReads):
+    """Bounds what tarfile reads between two members, all of which it holds in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self.in_header, self.last_read = True, b""
+        self._header_bytes = self._unusual_bytes = 0
+
+    def start_header(self) -> None:
+        self._unusual_bytes += max(self._header_bytes - _USUAL_HEADER_BYTES, 0)
+        self.in_header, self.last_read, self._header_bytes = True, b"", 0
+
+    def read(self, size: int = -1) -> bytes:
+        if not self.in_header:
+            return super().read(size)
+        self._header_bytes += size
+        if size < 0 or self._header_bytes > limits.DOCUMENT_BYTES or self._unusual_bytes > limits.DIRECTORY_BYTES:
+            raise ReadError("the tar archive's headers are too large")
+        previous, self.last_read = self.last_read, super().read(size)
+        if size and previous[156:157] in _PAX_TYPES and _is_header(previous) and not _sound_pax(self.last_read):
+            raise tarfile.ReadError("a bad extended header")
+        return self.last_read
 
 
 def is_tar(head: bytes) -> bool:
@@ -25,22 +58,22 @@ def tar_members(file: BinaryIO) -> Iterator[Member]:
     gzipped = file.read(2) == _GZIP_MAGIC
     file.seek(0)
     stream = cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb")) if gzipped else file
-    reads = BoundedReads(stream)
-    with _reading(), tarfile.open(fileobj=cast(IO[bytes], reads), mode="r:") as archive:
+    reads = _TarReads(stream)
+    with _reading(), tarfile.open(None, "r:", cast(IO[bytes], reads), encoding="utf-8", errors="replace") as archive:
         for count, entry in enumerate(archive, 1):
-            if count > limits.MEMBERS or reads.tell() > limits.UNPACKED_BYTES:
-                raise ReadError(f"it has more than {limits.MEMBERS} members, or unpacks to too much")
-            # tarfile keeps every entry, and with it the entry's extended headers.
-            entry.pax_headers = {}
-            if max(len(entry.name), len(entry.linkname)) > limits.NAME_BYTES:
-                raise ReadError(f"a member's name is longer than {limits.NAME_BYTES} bytes")
-            if entry.isfile():
-                yield Member(entry.name, entry.size, partial(_chunks, archive, entry))
-            elif entry.issym():
-                yield Member(entry.name, 0, lambda: iter(()), entry.linkname)
-            elif entry.islnk():
-                folder = "/" + posixpath.dirname(entry.name)
-                yield Member(entry.name, 0, lambda: iter(()), posixpath.relpath("/" + entry.linkname, folder))
+            if count > limits.MEMBERS:
+                raise ReadError(f"it has more than {limits.MEMBERS} members")
+            # The offset is that of the next header, which tarfile would inflate its way to.
+            if entry.size < 0 or archive.offset < entry.offset_data:
+                raise tarfile.ReadError("a negative size")
+            if archive.offset > limits.UNPACKED_BYTES:
+                raise ReadError(f"unpacked, it is over {limits.limit_text(limits.UNPACKED_BYTES)}")
+            reads.in_header = False
+            if member := _member(archive, entry):
+                yield member
+            # tarfile keeps every entry with its extended headers, and copies the global ones into each.
+            entry.pax_headers, entry.sparse, archive.pax_headers = {}, None, {}
+            reads.start_header()
         # tarfile also stops, without a word, at a header that is damaged or missing.
         if reads.last_read != bytes(tarfile.BLOCKSIZE):
             raise ReadError("the tar archive is truncated or damaged (it has no end marker)")
@@ -49,14 +82,42 @@ def tar_members(file: BinaryIO) -> Iterator[Member]:
             raise ReadError("the tar archive has data after its end marker")
 
 
+def _member(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Member | None:
+    if entry.issym():
+        return Member(entry.name, 0, lambda: iter(()), entry.linkname)
+    if entry.islnk():
+        folder = "/" + posixpath.dirname(entry.name)
+        return Member(entry.name, 0, lambda: iter(()), posixpath.relpath("/" + entry.linkname, folder))
+    # tar unpacks a member of an unknown type as a file.
+    return None if entry.isdir() or entry.isdev() else Member(entry.name, entry.size, partial(_chunks, archive, entry))
+
+
 def _chunks(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Iterator[bytes]:
+    regions: list[tuple[int, int]] = cast(list[tuple[int, int]], entry.sparse) or []
     with _reading():
+        if len(regions) > limits.TABLE_ENTRIES or any(min(region) < 0 for region in regions):
+            raise tarfile.ReadError("a bad sparse file")
         yield from chunks_of(cast(IO[bytes], archive.extractfile(entry)))
+
+
+def _is_header(block: bytes) -> bool:
+    try:
+        return bool(tarfile.TarInfo.frombuf(block, "utf-8", "replace"))
+    except tarfile.HeaderError:
+        return False
+
+
+def _sound_pax(data: bytes) -> bool:
+    """Before Python 3.11.10 tarfile takes quadratic time and memory over overlapping records and long numbers."""
+    position = 0
+    while (record := _PAX_RECORD.match(data, position)) and int(record[1]) > len(record[0]):
+        position += int(record[1])
+    return not data[position:].strip(b"\0") and not _LONG_NUMBER.search(data)
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (tarfile.TarError, EOFError, igzip.BadGzipFile, igzip_lib.IsalError, ValueError, RecursionError) as error:
+    except (*_DAMAGE, *_MISREADINGS) as error:
         raise ReadError(f"the tar archive is truncated or damaged ({error})") from error

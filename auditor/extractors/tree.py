@@ -15,10 +15,10 @@ from auditor.extractors.members import Member
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.facts import NESTED, Library, Problem
 from auditor.filenames import companion, named_like_library, named_like_package
-from auditor.links import resolve_links
+from auditor.links import FOLDER_DEPTH, fits_a_package, resolve_links
 
 _HEAD_BYTES = 4096
-_OUTSIDE = re.compile(r"^(/|[A-Za-z]:)|(^|/)\.\.(/|$)")
+_OUTSIDE = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
 
 
 @dataclass
@@ -43,12 +43,13 @@ class TreeReader:
     def __init__(self, is_document: Callable[[str], bool], quick: bool, checkpoint: Callable[[], None]) -> None:
         self._is_document, self._quick, self._checkpoint = is_document, quick, checkpoint
         self._tree = Tree()
-        self._unpacked = self._kept = 0
+        self._unpacked = self._kept = self._name_bytes = self._fact_bytes = 0
 
     def read(self, members: Iterator[Member]) -> Tree:
         tree = self._tree
         self._read_archive(members, "")
         for link in tree.links:
+            self._checkpoint()
             if resolve_links(link, tree.links) is None:
                 tree.problems.append(Problem(link, "is a symbolic link that loops"))
         tree.libraries.sort(key=lambda library: (library.path, library.arch))
@@ -65,6 +66,8 @@ class TreeReader:
                 tree.problems.append(Problem(path, "is in the archive twice"))
             tree.files.add(path)
             if member.link is not None:
+                if not member.link or not member.link.isprintable():
+                    tree.problems.append(Problem(path, "is marked as a symbolic link but holds no path"))
                 tree.links[path] = posixpath.normpath(posixpath.join(posixpath.dirname(path), member.link))
                 continue
             document = not prefix and self._is_document(path)
@@ -73,15 +76,23 @@ class TreeReader:
                 self._read_member(path, member, document)
 
     def _count(self, member: Member, path: str) -> None:
+        self._checkpoint()
         self._unpacked += member.size
+        self._name_bytes += max(len(member.path), len(path)) + len(member.link or "")
+        if not all(map(fits_a_package, (member.path, path, member.link or ""))):
+            raise ReadError(f"a member's path is longer than {limits.NAME_BYTES} bytes or {FOLDER_DEPTH} folders")
+        if self._name_bytes > limits.DIRECTORY_BYTES:
+            raise ReadError(f"its members' names are over {limits.limit_text(limits.DIRECTORY_BYTES)}")
         if member.size > limits.MEMBER_BYTES:
             raise ReadError(f"{path} is over {limits.limit_text(limits.MEMBER_BYTES)}")
         if self._unpacked > limits.UNPACKED_BYTES:
             raise ReadError(f"unpacked, it is over {limits.limit_text(limits.UNPACKED_BYTES)}")
         if len(self._tree.files) >= limits.MEMBERS:
             raise ReadError(f"it has more than {limits.MEMBERS} members")
-        if len(self._tree.libraries) > limits.LIBRARIES:
-            raise ReadError(f"it has more than {limits.LIBRARIES} libraries")
+        if len(self._tree.libraries) + len(self._tree.problems) > limits.LIBRARIES:
+            raise ReadError(f"it has more than {limits.LIBRARIES} libraries and unreadable members")
+        if self._fact_bytes > limits.ALL_DOCUMENTS_BYTES:
+            raise ReadError(f"its libraries' tables are over {limits.limit_text(limits.ALL_DOCUMENTS_BYTES)}")
 
     def _read_member(self, path: str, member: Member, document: bool) -> None:
         rest = self._watched(member.chunks())
@@ -112,6 +123,7 @@ class TreeReader:
                 if not libraries and named_like_library(path):
                     raise BinaryError("it is object code or symbols, which cannot be loaded")
                 self._tree.libraries += libraries
+                self._fact_bytes += len(repr(libraries))
             except BinaryError as error:
                 # Two letters are all the magic that PE has, and any data file may start with them.
                 if named_like_library(path) or sniff(head) != "pe" or b"PE\0\0" in head:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 from collections.abc import Iterator
 from email.parser import HeaderParser
 from typing import Literal
@@ -20,6 +21,8 @@ _BUILD_INFO = re.compile(r"onnxruntime/(__init__|capi/version_info|capi/build_an
 _PRELOAD = re.compile(r"onnxruntime/capi/_ld_preload\.py")
 DOCUMENTS = (_METADATA, _WHEEL, _BUILD_INFO, _PRELOAD)
 
+# Before Python 3.11.8, two threads in ast.parse can end in a SystemError.
+_PARSER = threading.Lock()
 _TOPICS: dict[str, Literal["cuda", "cudnn", "version"]] = {
     "cuda_version": "cuda",
     "cudnn_version": "cudnn",
@@ -35,19 +38,27 @@ def read_manifest(tree: Tree) -> Manifest | None:
     name, version = metadata.get("Name", "").strip(), metadata.get("Version", "").strip()
     if not name or not version:
         raise ReadError(f"{found[0]} states no name or no version")
-    tags = [
-        tag for path in tree.matching(_WHEEL) for tag in HeaderParser().parsestr(tree.text(path)).get_all("Tag", [])
-    ]
+    requirements = metadata.get_all("Requires-Dist", [])
+    if len(requirements) > limits.TABLE_ENTRIES:
+        raise ReadError(f"{found[0]} has more than {limits.TABLE_ENTRIES} requirements")
     return Manifest(
         kind="wheel",
         name=name,
         version=version,
-        tags=tuple(expanded for tag in tags for expanded in expand_tag(tag)),
+        tags=_tags(tree),
         requires_python=metadata.get("Requires-Python", "").strip(),
-        dependencies=tuple(_dependency(line, found[0]) for line in metadata.get_all("Requires-Dist", [])),
+        dependencies=tuple(_dependency(line, found[0]) for line in requirements),
         claims=(Claim("version", version, found[0]), *_build_claims(tree)),
         preloads=tuple(dict.fromkeys(_preloads(tree))),
     )
+
+
+def _tags(tree: Tree) -> tuple[str, ...]:
+    files = (HeaderParser().parsestr(tree.text(path)) for path in tree.matching(_WHEEL))
+    tags = [tag for file in files for tag in file.get_all("Tag", [])]
+    if sum(map(len, tags)) > limits.NAME_BYTES:
+        raise ReadError(f"its tags are over the limit of {limits.NAME_BYTES} bytes")
+    return tuple(expanded for tag in tags for expanded in expand_tag(tag))
 
 
 def _dependency(line: str, path: str) -> Dependency:
@@ -64,7 +75,7 @@ def _build_claims(tree: Tree) -> Iterator[Claim]:
         for statement in _syntax(tree, path).body:
             match statement:
                 case ast.Assign([ast.Name(name)], ast.Constant(str(value))) if name in _TOPICS and value[:1].isdigit():
-                    yield Claim(_TOPICS[name], value, path)
+                    yield Claim(_TOPICS[name], _text(value), path)
 
 
 def _preloads(tree: Tree) -> Iterator[str]:
@@ -73,13 +84,19 @@ def _preloads(tree: Tree) -> Iterator[str]:
         for node in ast.walk(_syntax(tree, path)):
             match node:
                 case ast.Call(ast.Name("CDLL") | ast.Attribute(attr="CDLL"), [ast.Constant(str(library)), *_]):
-                    yield library
+                    yield _text(library)
+
+
+def _text(literal: str) -> str:
+    """A literal can spell half of a surrogate pair, which no report could hold."""
+    return literal.encode(errors="replace").decode()
 
 
 def _syntax(tree: Tree, path: str) -> ast.Module:
     if len(tree.documents[path]) > limits.PYTHON_SOURCE_BYTES:
         raise ReadError(f"{path} is over the limit of {limits.PYTHON_SOURCE_BYTES} bytes")
     try:
-        return ast.parse(tree.documents[path])
+        with _PARSER:
+            return ast.parse(tree.documents[path])
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ReadError(f"{path} is not valid Python") from error

@@ -16,15 +16,26 @@ from auditor.extractors.bounded import BoundedReads
 from auditor.extractors.members import CHUNK_BYTES, Member
 
 ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+_DIRECTORY_ENTRY = b"PK\x01\x02"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _LONGEST_DATA_DESCRIPTOR = 24
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _INPUT_BYTES = 1 << 18
 
 
+class _DirectoryReads(BoundedReads):
+    """zipfile makes an object of each entry before anyone can count them."""
+
+    def read(self, size: int = -1) -> bytes:
+        data = super().read(size)
+        if data.count(_DIRECTORY_ENTRY) > limits.MEMBERS:
+            raise ReadError(f"it has more than {limits.MEMBERS} members")
+        return data
+
+
 def zip_members(file: BinaryIO) -> Iterator[Member]:
     try:
-        archive = zipfile.ZipFile(cast(BinaryIO, BoundedReads(file)))
+        archive = zipfile.ZipFile(cast(BinaryIO, _DirectoryReads(file)))
     except (zipfile.BadZipFile, ValueError, NotImplementedError, OverflowError, struct.error) as error:
         raise ReadError(f"the zip archive is truncated or damaged ({error})") from error
     entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
