@@ -1,0 +1,87 @@
+import gzip
+import io
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from auditor.errors import ReadError
+from auditor.extractors.tars import tar_members
+from fixtures.packages import tar_bytes, tgz_bytes
+from fixtures.samples import contents_of
+
+MEMBERS = {"top/a": b"text", f"top/{'long/' * 30}é": b"more", "top/empty": b"", "top/zeros": bytes(1024)}
+# The members alone, without the end marker and the padding after it.
+BODY = tar_bytes(MEMBERS)[: tar_bytes(MEMBERS).index(b"top/zeros") + 512 + 1024]
+
+
+def unpacked(data):
+    return {member.path: member.link or b"".join(member.chunks()) for member in tar_members(io.BytesIO(data))}
+
+
+def header(name, tar_format=tarfile.PAX_FORMAT, **fields):
+    entry = tarfile.TarInfo(name)
+    for field, value in fields.items():
+        setattr(entry, field, value)
+    return entry.tobuf(tar_format)
+
+
+@pytest.mark.parametrize("tar_format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_each_format(tar_format):
+    assert unpacked(tar_bytes(MEMBERS, tar_format)) == MEMBERS
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("marker", [512, 1024, 1030, 10_240], ids=["one block", "as npm", "uneven", "as GNU tar"])
+def test_each_length_of_end_marker(pack, marker):
+    assert unpacked(pack(BODY + bytes(marker))) == MEMBERS
+
+
+def test_a_tarball_in_several_gzip_members_with_padding():
+    assert unpacked(gzip.compress(BODY[:700]) + gzip.compress(BODY[700:] + bytes(1024)) + bytes(99)) == MEMBERS
+
+
+@pytest.mark.skipif(not shutil.which("tar"), reason="there is no tar program")
+def test_a_tarball_by_this_system(tmp_path):
+    (tmp_path / "top").mkdir()
+    (tmp_path / "top" / "a").write_bytes(b"text")
+    subprocess.run(["tar", "-czf", "a.tgz", "top"], cwd=tmp_path, check=True)
+    assert unpacked((tmp_path / "a.tgz").read_bytes())["top/a"] == b"text"
+
+
+def test_hard_links_folders_and_a_global_header():
+    start = tarfile.TarInfo.create_pax_global_header({"comment": "a commit"}) + header("top", type=tarfile.DIRTYPE)
+    link = header("top/lib/b", type=tarfile.LNKTYPE, linkname="top/a")
+    assert unpacked(start + BODY + link + bytes(1024)) == MEMBERS | {"top/lib/b": "../a"}
+
+
+def test_a_sparse_member():
+    sparse = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.name": "a", "GNU.sparse.realsize": "9"}
+    data = header("GNUSparseFile.0/a", size=516, pax_headers=sparse) + b"1\n5\n4\n".ljust(512, b"\0") + b"text"
+    assert unpacked(data + bytes(508 + 1024)) == {"a": bytes(5) + b"text"}
+
+
+def test_a_name_that_is_not_utf_8_stays_printable():
+    assert list(unpacked(header("a\udcff", tarfile.GNU_FORMAT) + bytes(1024))) == ["a\ufffd"]
+
+
+DAMAGED = {
+    "no end marker": BODY,
+    "half an end marker": BODY + bytes(100),
+    "cut inside zeros": BODY[:-512],
+    "a damaged header": BODY.replace(b"top/empty", b"top/EMPTY") + bytes(1024),
+    "a second archive": (BODY + bytes(1024)) * 2,
+    "an extended header at the end": BODY + header("é")[:1024] + bytes(1024),
+    "a negative size": BODY + header("b", tarfile.GNU_FORMAT, size=-512) + bytes(1024),
+    "no gzip trailer": tgz_bytes(MEMBERS)[:-8],
+    "a wrong gzip CRC": tgz_bytes(MEMBERS)[:-8] + bytes(4) + tgz_bytes(MEMBERS)[-4:],
+    "gzipped text": gzip.compress(b"text" * 200),
+}
+
+
+@pytest.mark.parametrize("quick", [False, True])
+@pytest.mark.parametrize("damage", DAMAGED)
+def test_damage_is_never_taken_for_the_end(damage, quick):
+    with pytest.raises(ReadError, match="tar archive"):
+        contents_of(DAMAGED[damage], quick=quick)
