@@ -9,6 +9,7 @@ import json
 import random
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable
@@ -149,7 +150,7 @@ def main() -> int:
     parser.add_argument("samples", nargs="*", type=Path, help="more inputs to start from, or finds to replay")
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--finds", type=Path, default=Path("fuzz-finds"), help="the folder to save them in")
+    parser.add_argument("--finds", type=Path, default=Path(tempfile.gettempdir(), "ort-audit-finds"))
     options = parser.parse_args()
     reader = READERS[options.reader]
     corpus = reader.samples() + [path.read_bytes() for path in options.samples]

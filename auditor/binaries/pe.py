@@ -19,6 +19,8 @@ _HYBRID_SECTIONS = (b".a64xrm", b".hexpthk")
 _IMPORTS, _RESOURCES, _CERTIFICATE, _DELAY_IMPORTS, _CLR = 1, 2, 4, 13, 14
 # A descriptor's size in 32-bit words, and which word points at the DLL's name.
 _DESCRIPTORS = {_IMPORTS: (5, 3), _DELAY_IMPORTS: (8, 1)}
+_VERSION_RESOURCE, _SUBDIRECTORY = 16, 1 << 31
+_FIXED_FILE_INFO, _FIXED_FILE_SIGNATURE = struct.Struct("<40xI4x4H"), 0xFEEF04BD
 
 
 def read_pe(file: BinaryIO, size: int, partial: bool) -> Library:
@@ -102,11 +104,21 @@ def _imported(pe: Any, index: int) -> tuple[str, ...]:
 
 
 def _file_version(pe: Any) -> str | None:
-    pe.parse_data_directories([_RESOURCES])
-    for info in getattr(pe, "VS_FIXEDFILEINFO", ()):
-        if info.FileVersionMS:
-            return "{}.{}.{}.{}".format(*divmod(info.FileVersionMS, 1 << 16), *divmod(info.FileVersionLS, 1 << 16))
-    return None
+    # pefile's resource parser would copy every string table, as often as the tree points at it.
+    root, offset = _directory(pe, _RESOURCES)[0], 0
+    if not root:
+        return None
+    # The tree has three levels: type, name and language.
+    for wanted in (_VERSION_RESOURCE, None, None):
+        count = bounded_count(sum(struct.unpack("<12xHH", pe.get_data(root + offset, 16))), "resources")
+        entries = (struct.unpack("<II", pe.get_data(root + offset + 16 + 8 * n, 8)) for n in range(count))
+        offset = next((child & ~_SUBDIRECTORY for name, child in entries if wanted in (None, name)), -1)
+        if offset < 0:
+            return None
+    signature, minor, major, build, patch = _FIXED_FILE_INFO.unpack(
+        pe.get_data(pe.get_dword_at_rva(root + offset), _FIXED_FILE_INFO.size)
+    )
+    return f"{major}.{minor}.{patch}.{build}" if signature == _FIXED_FILE_SIGNATURE and (major or minor) else None
 
 
 def _clr_metadata(pe: Any, file: BinaryIO) -> bytes:

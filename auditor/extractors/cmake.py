@@ -28,6 +28,7 @@ def references(tree: Tree) -> Iterator[Reference]:
             "_IMPORT_PREFIX": folder + "/.." * steps_up[folder] if folder in steps_up else usual_prefix,
             "PACKAGE_PREFIX_DIR": f"{folder}/{package_prefix[1]}" if package_prefix else usual_prefix,
         }
+        bases = {variable: posixpath.normpath(base) for variable, base in bases.items()}
         tested = set(_TESTED.findall(text))
         for variable, rest, optional in _PATH.findall(text):
             if not re.search(r"[*?$]", rest):

@@ -12,6 +12,7 @@ from auditor.facts import Reference, ReferenceKind
 BUILD_FILE = re.compile(r"build\w*/.*\.(props|targets)", re.IGNORECASE)
 _HERE = "$(msbuildthisfiledirectory)"
 _CPP_SETTINGS = ("AdditionalIncludeDirectories", "AdditionalDependencies", "AdditionalLibraryDirectories")
+_GUARDS_KEPT = 32
 _EXISTS = re.compile(r"(?<![!\w])Exists\s*\(\s*'([^']*)'", re.IGNORECASE)
 _TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w+)'", re.IGNORECASE)
 
@@ -21,16 +22,10 @@ def references(tree: Tree) -> Iterator[Reference]:
     errors = (error.get("Condition", "") for _, project in _projects(tree) for error in project.iter("Error"))
     accepted = _platform_targets(" ".join(errors), "!")
     for source, project in _projects(tree):
-        for kind, value, conditions in _settings(project):
-            targets = [target for text in value.split(";") if (target := _package_path(source, text))]
-            if not targets:
-                continue
-            tested = _platform_targets(" ".join(conditions), "=")
-            guards = [_package_path(source, text) for text in _EXISTS.findall(" ".join(conditions))]
-            if None in guards or (accepted and tested and not tested & accepted):
-                continue
-            for target in targets:
-                yield Reference(kind, source, (target,), tuple(filter(None, guards)))
+        for kind, value, guards in _settings(source, project, accepted):
+            for text in value.split(";"):
+                if target := _package_path(source, text):
+                    yield Reference(kind, source, (target,), guards)
 
 
 def _projects(tree: Tree) -> Iterator[tuple[str, Element]]:
@@ -38,18 +33,24 @@ def _projects(tree: Tree) -> Iterator[tuple[str, Element]]:
     return ((path, parse_xml(tree.documents[path], path)) for path in tree.matching(BUILD_FILE))
 
 
-def _settings(project: Element) -> Iterator[tuple[ReferenceKind, str, tuple[str, ...]]]:
-    """Each path-valued setting, with its own condition and those of all its ancestors."""
+def _settings(
+    source: str, project: Element, accepted: set[str]
+) -> Iterator[tuple[ReferenceKind, str, tuple[str, ...]]]:
+    """Each path-valued setting that can take effect, with the files that it and its ancestors test for."""
     pending: list[tuple[Element, tuple[str, ...]]] = [(project, ())]
     while pending:
-        element, inherited = pending.pop()
-        own = element.get("Condition")
-        conditions = (*inherited[-8:], own[:4096]) if own else inherited
+        element, guards = pending.pop()
+        condition = element.get("Condition", "")
+        tested = _platform_targets(condition, "=")
+        own = [_package_path(source, text) for text in _EXISTS.findall(condition)]
+        if None in own or (accepted and tested and not tested & accepted):
+            continue
+        guards = (*guards, *filter(None, own))[-_GUARDS_KEPT:]
         if element.tag in _CPP_SETTINGS:
-            yield "msbuild-c++", element.text or "", conditions
+            yield "msbuild-c++", element.text or "", guards
         elif value := element.get("Project" if element.tag == "Import" else "Include"):
-            yield "msbuild-item", value, conditions
-        pending += [(child, conditions) for child in reversed(element)]
+            yield "msbuild-item", value, guards
+        pending += [(child, guards) for child in reversed(element)]
 
 
 def _platform_targets(condition: str, operator: str) -> set[str]:

@@ -39,8 +39,8 @@ def read_manifest(tree: Tree) -> Manifest | None:
     if not name or not version:
         raise ReadError(f"{found[0]} states no name or no version")
     requirements = metadata.get_all("Requires-Dist", [])
-    if len(requirements) > limits.TABLE_ENTRIES:
-        raise ReadError(f"{found[0]} has more than {limits.TABLE_ENTRIES} requirements")
+    if sum(map(len, requirements)) > limits.PYTHON_SOURCE_BYTES:
+        raise ReadError(f"{found[0]} has requirements over the limit of {limits.PYTHON_SOURCE_BYTES} bytes")
     return Manifest(
         kind="wheel",
         name=name,

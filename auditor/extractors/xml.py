@@ -1,15 +1,36 @@
-"""XML from a package or a server: no entities, and no namespaces, which vary between versions of each format."""
+"""XML from a package or a server: no DTD, and no namespaces, which vary between versions of each format."""
 
-from xml.etree.ElementTree import Element, ParseError
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import DefusedXMLParser
 
+from auditor import limits
 from auditor.errors import ReadError
+
+_NAMESPACE_BYTES = 256
+
+
+class _BoundedBuilder(TreeBuilder):
+    _elements = 0
+
+    def start_ns(self, prefix: str, uri: str) -> None:
+        # The parser repeats it in every name.
+        if len(uri) > _NAMESPACE_BYTES:
+            raise ValueError(f"a namespace is longer than {_NAMESPACE_BYTES} bytes")
+
+    def start(self, tag: Any, attributes: Any, /) -> Element:
+        self._elements += 1
+        if self._elements > limits.MEMBERS:
+            raise ValueError(f"it has more than {limits.MEMBERS} elements")
+        return super().start(tag, attributes)
 
 
 def parse_xml(data: bytes, name: str) -> Element:
+    parser = DefusedXMLParser(target=_BoundedBuilder(), forbid_dtd=True)
     try:
-        root: Element = fromstring(data)
+        parser.feed(data)
+        root: Element = parser.close()
     except (ParseError, ValueError, LookupError) as error:
         raise ReadError(f"{name} is not usable XML ({str(error)[:80]})") from error
     for element in root.iter():

@@ -4,17 +4,20 @@ import tarfile
 import zipfile
 from functools import reduce
 
+import pefile
 import pytest
 
 from auditor import limits
 from auditor.errors import ReadError
 from auditor.limits import GIB, MIB
 from fixtures.capped import read_capped
-from fixtures.libraries import elf
+from fixtures.libraries import elf, pe
 from fixtures.packages import Link, tar_bytes, tgz_bytes, zip64_bytes, zip_bytes
+from fixtures.pe import set_directory
 from fixtures.samples import contents_of
 
 METADATA = {"a.dist-info/METADATA": "Name: a\nVersion: 1\n"}
+CMAKE_PREFIX = 'PACKAGE_PREFIX_DIR "${{CMAKE_CURRENT_LIST_DIR}}/{}" '
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
 
 
@@ -43,6 +46,23 @@ def one_member_listed(times, size=MIB):
     return data[:start] + data[start:end] * times + struct.pack("<4s8xII2x", b"PK\5\6", (end - start) * times, start)
 
 
+def with_resources(count, kind=6):
+    """A DLL whose resources, string tables by default, are all the same megabyte."""
+
+    def directory(names, child):
+        return struct.pack("<14xH", len(names)) + b"".join(struct.pack("<II", name, child) for name in names)
+
+    image = bytearray(pe("a.dll", gpu=bytes(2 * MIB)).replace(b".nv_fatb", b".rsrc\0\0\0"))
+    section = pefile.PE(data=bytes(image), fast_load=True).sections[-1]
+    tree = (
+        directory([kind], 1 << 31 | 64) + directory([1], 48) + struct.pack("<II8x", section.VirtualAddress + MIB, MIB)
+    )
+    tree += directory(range(1, count + 1), 1 << 31 | 24)
+    image[section.PointerToRawData : section.PointerToRawData + len(tree)] = tree
+    set_directory(image, 2, section.VirtualAddress, len(tree))
+    return bytes(image)
+
+
 # What makes the package, and what must be said of it.
 BOMBS = {
     "a huge zip member": (lambda: claiming(5 * GIB), "a is over the limit of 4 GiB"),
@@ -61,9 +81,19 @@ BOMBS = {
     "a link that grows": (lambda: tgz_bytes({"a": Link("a/" + "b/" * 60)}), "a is a symbolic link that loops"),
     "XML entities": (
         lambda: zip_bytes({"a.nuspec": f'<!DOCTYPE a [<!ENTITY e0 "ha">{ENTITIES}]><a>&e10;</a>'}),
-        "EntitiesForbidden",
+        "DTDForbidden",
     ),
-    "deep XML": (lambda: zip_bytes({"a.nuspec": "<a>" * 50_000 + "</a>" * 50_000}), "states no id"),
+    "deep XML": (lambda: zip_bytes({"a.nuspec": "<a>" * 9999 + "</a>" * 9999}), "states no id"),
+    "a default XML attribute": (
+        lambda: zip_bytes({"a.nuspec": f'<!DOCTYPE a [<!ATTLIST a b CDATA "{"c" * MIB}">]><a>{"<a/>" * 9999}</a>'}),
+        "DTDForbidden",
+    ),
+    "a long XML namespace": (lambda: zip_bytes({"a.nuspec": f'<a xmlns="{"b" * MIB}"/>'}), "namespace is longer"),
+    "endless XML": (lambda: zip_bytes({"a.nuspec": "<a>" * MIB}), "more than 50000 elements"),
+    "an endless requirement": (
+        lambda: zip_bytes({"a.dist-info/METADATA": "Name: a\nVersion: 1\nRequires-Dist: a" + ">1," * MIB}),
+        "has requirements over",
+    ),
     "deep JSON": (lambda: zip_bytes({"a/package.json": "[" * MIB}), "not valid JSON"),
     "deep Python": (lambda: zip_bytes(METADATA | {"onnxruntime/__init__.py": "-" * 99_999 + "1"}), "not valid Python"),
     "a huge manifest": (lambda: zip_bytes({"a.nuspec": bytes(5 * MIB)}), "a.nuspec is over the limit of 4 MiB"),
@@ -75,6 +105,15 @@ BOMBS = {
         lambda: zip_bytes({f"include/{'folder/' * 60}a.h": '#include "b.h"\n' * 100_000}),
         "name more than 50000 paths",
     ),
+    "a long CMake prefix": (
+        lambda: zip_bytes({"a.cmake": CMAKE_PREFIX.format("./" * MIB) + "${PACKAGE_PREFIX_DIR}/a " * 60_000}),
+        "name more than 50000 paths",
+    ),
+    "one resource named many times": (
+        lambda: zip_bytes({"a.dll": with_resources(4000), "b.dll": ""}),
+        "b.dll is named",
+    ),
+    "endless resources": (lambda: zip_bytes({"a.dll": with_resources(5000, kind=16)}), "more than 4096 resources"),
     "a large library of zeros": (
         lambda: gzip.compress(tar_header(b"0", 300 * MIB + 512) + b"\x7fELF".ljust(512, b"\0")) + zeros(301 * MIB),
         "a is a corrupt library",
@@ -112,7 +151,7 @@ def test_duplicate_names_and_link_loops(pack):
 def test_an_external_entity_is_not_read(tmp_path):
     (tmp_path / "id").write_text("Outside")
     nuspec = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{(tmp_path / "id").as_uri()}">]><a><metadata><id>&e;</id></metadata></a>'
-    with pytest.raises(ReadError, match="EntitiesForbidden"):
+    with pytest.raises(ReadError, match="DTDForbidden"):
         contents_of(zip_bytes({"a.nuspec": nuspec}))
 
 
