@@ -28,6 +28,8 @@ REPLY_BYTES = 64 * MIB
 PAGES = 200
 REDIRECTS = 10
 ATTEMPTS = 4
+# The first pause between attempts. Each later one is twice as long.
+BACKOFF_SECONDS = 0.5
 RETRY_AFTER_SECONDS = 120
 # A reply that brings less than this within one time-out has stalled.
 LEAST_BYTES_PER_TIMEOUT = 4_096

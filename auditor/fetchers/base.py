@@ -1,10 +1,12 @@
 """What every protocol offers: the versions of a package, and the files of one version."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from auditor.facts import Dependency
+from auditor.fetchers.credentials import Credential
 from auditor.versions import Version
 
 
@@ -22,6 +24,12 @@ class RemoteFile:
     # Changes when the bytes do: an ETag or a date. Empty when the server gives none.
     validator: str = ""
     requires_python: str = ""
+    # Why a file in a folder could not be identified. It may be any package, so it is in every answer.
+    problem: str = ""
+    credential: Credential | None = field(default=None, repr=False, compare=False)
+    accept: str = "*/*"
+    # Asks the channel for a new location, where its listing hands out links that expire.
+    relist: Callable[[], str] | None = field(default=None, repr=False, compare=False)
 
 
 class Fetcher(ABC):
