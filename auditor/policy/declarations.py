@@ -1,0 +1,105 @@
+"""What was declared, for which releases, and where."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from auditor.policy.tables import Table
+from auditor.versions import Version, numbers
+
+MAJOR_TOPICS = ("cuda", "cudnn", "tensorrt")
+TOPICS = (*MAJOR_TOPICS, "glibc", "macos", "msvc")
+TOPIC_NAMES = {
+    "cuda": "CUDA",
+    "cudnn": "cuDNN",
+    "tensorrt": "TensorRT",
+    "glibc": "glibc",
+    "macos": "macOS",
+    "msvc": "Visual C++ runtime",
+}
+
+
+@dataclass(frozen=True)
+class Stated:
+    value: str
+    source: str
+
+
+def stated_value(topic: str, text: str) -> str:
+    """What is compared of a value as people write it: 12 for CUDA v12.4, 2.31 for GLIBC_2.31."""
+    match = re.fullmatch(r"(?:[a-z]+[-_ ]?)?(\d{1,4})(\.\d{1,6})?(?:\.(?:\d{1,6}|x))*", text.strip().lower(), re.ASCII)
+    if topic in MAJOR_TOPICS and match and int(match[1]) < 100:
+        return str(int(match[1]))
+    if topic not in MAJOR_TOPICS and match and (match[2] or topic == "macos"):
+        return match[1] + (match[2] or ".0")
+    example = {"glibc": "2.28", "macos": "14.0", "msvc": "14.40"}.get(topic, "12")
+    raise ValueError(f"'{text}' is not a {TOPIC_NAMES[topic]} version; write it like {example}")
+
+
+def package_key(name: str) -> str:
+    """Package names compare as PyPI's do, whatever the letter case and the separator."""
+    return re.sub(r"[-_.]+", "-", name.strip().lower())
+
+
+def package_matches(name: str, patterns: Iterable[str]) -> bool:
+    """A Maven package also goes by its artifact id alone."""
+    names = {package_key(name), package_key(name.rpartition(":")[2])}
+    return any(fnmatchcase(each, package_key(pattern)) for pattern in patterns for each in names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span(Table):
+    """Releases from `since` up to, but not including, `before`. A pre-release counts as its release."""
+
+    since: str = ""
+    before: str = ""
+
+    def __post_init__(self) -> None:
+        for bound in filter(None, (self.since, self.before)):
+            if not (Version.parse(bound) or bound.isdecimal()):
+                raise ValueError(f"'{bound}' is not a version")
+        if self.before and self._release(self.since) >= self._release(self.before):
+            raise ValueError(f"no release lies from {self.since or 0} to before {self.before}")
+
+    def covers(self, version: Version | None) -> bool:
+        if version is None:
+            return not self.since and not self.before
+        return self._release(self.since) <= version.release and (
+            not self.before or version.release < self._release(self.before)
+        )
+
+    @staticmethod
+    def _release(bound: str) -> tuple[int, ...]:
+        version = Version.parse(bound)
+        return version.release if version else numbers(bound)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration(Span):
+    # No channel, or no package, means all of them.
+    channels: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    cuda: str = ""
+    cudnn: str = ""
+    tensorrt: str = ""
+    glibc: str = ""
+    macos: str = ""
+    msvc: str = ""
+    source: str = "the configuration"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.stated():
+            raise ValueError(f"it declares nothing; give one of {', '.join(TOPICS)}")
+
+    def stated(self) -> dict[str, Stated]:
+        given = {topic: getattr(self, topic) for topic in TOPICS}
+        return {topic: Stated(stated_value(topic, text), self.source) for topic, text in given.items() if text}
+
+    def applies(self, channel: str, package: str, version: Version | None) -> bool:
+        return (
+            (not self.channels or channel in map(str.lower, self.channels))
+            and (not self.packages or package_matches(package, self.packages))
+            and self.covers(version)
+        )

@@ -1,0 +1,58 @@
+"""What operating systems provide."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from auditor.policy.tables import Table
+
+
+@dataclass(frozen=True)
+class Linux(Table):
+    """A distribution or a manylinux policy, and the newest symbol versions that it has."""
+
+    name: str
+    glibc: str
+    glibcxx: str
+    cxxabi: str
+    arm64_glibc: str = ""
+
+    def newest(self, family: str) -> str:
+        return {"GLIBC": self.glibc, "GLIBCXX": self.glibcxx, "CXXABI": self.cxxabi}[family]
+
+
+@dataclass(frozen=True)
+class Windows(Table):
+    name: str
+    lacks: tuple[str, ...]
+
+    def has(self, dll: str) -> bool:
+        return not _among(dll.lower(), self.lacks)
+
+
+@dataclass(frozen=True)
+class Dotnet(Table):
+    systems: tuple[str, ...]
+    cpus: tuple[str, ...]
+
+    def picks(self, runtime: str) -> bool:
+        system, _, cpu = runtime.rpartition("-")
+        return runtime in self.systems or (system in self.systems and cpu in self.cpus)
+
+
+@dataclass(frozen=True)
+class Systems(Table):
+    manylinux: tuple[Linux, ...]
+    distributions: tuple[Linux, ...]
+    glibc_refusing_exec_stack: str
+    windows: tuple[Windows, ...]
+    dotnet: Dotnet
+    external: dict[str, tuple[str, ...]]
+
+    def provides(self, system: str, name: str) -> bool:
+        """Whether an import is the system's, a language runtime's or the host program's."""
+        return _among(name.lower() if system == "win" else name, self.external.get(system, ()))
+
+
+def _among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

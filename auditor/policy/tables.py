@@ -1,0 +1,75 @@
+"""Turns TOML into dataclasses, and says in one line what is wrong with it."""
+
+import dataclasses
+import difflib
+import tomllib
+import typing
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from auditor import limits
+from auditor.errors import UsageError, describe
+
+T = TypeVar("T")
+
+
+class Table:
+    """The base of a dataclass that is read from TOML."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "coerce_numbers_to_str": True}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > limits.DOCUMENT_BYTES:
+            raise UsageError(f"{path} is over {limits.limit_text(limits.DOCUMENT_BYTES)}")
+        # Floats stay text, or an unquoted glibc 2.30 would become 2.3.
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=str)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {describe(error)}") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from error
+
+
+def validated(kind: type[T], data: object, origin: str) -> T:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and is the better thing to report.
+        first = min(error.errors(), key=lambda each: each["type"] != "unexpected_keyword_argument")
+        place, reason = first["loc"], first["msg"].removeprefix("Value error, ")
+        if first["type"] == "unexpected_keyword_argument":
+            place, reason = place[:-1], unknown("key", str(place[-1]), _keys_at(kind, place[:-1]))
+        reason = _PLAIN_WORDS.get(first["type"], reason)
+        where = "".join(f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        raise UsageError(": ".join(filter(None, (origin, where, reason)))) from error
+
+
+_PLAIN_WORDS = {
+    "missing": "is required",
+    "tuple_type": "must be a list, in square brackets (a list of tables has [[double]] brackets)",
+    "dataclass_type": "must be a table",
+    "dict_type": "must be a table",
+}
+
+
+def unknown(what: str, given: str, known: Iterable[str]) -> str:
+    """A message that names the nearest right word, or else all of them."""
+    words = {word.lower(): word for word in known}
+    for near in difflib.get_close_matches(given.lower()[:100], words, n=1, cutoff=0.5):
+        return f"unknown {what} '{given}'; did you mean '{words[near]}'?"
+    return f"unknown {what} '{given}'; known: {', '.join(words.values())}"
+
+
+def _keys_at(kind: Any, place: Sequence[str | int]) -> list[str]:
+    for part in place:
+        if dataclasses.is_dataclass(kind):
+            kind = typing.get_type_hints(kind)[str(part)]
+        else:
+            kind = typing.get_args(kind)[0 if isinstance(part, int) else 1]
+    return [field.name for field in dataclasses.fields(kind)]
