@@ -10,7 +10,7 @@ from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http import Http
 from auditor.fetchers.replies import Reply, is_web_page
 from auditor.fetchers.retries import Transient
-from auditor.fetchers.source import Source, Span, span_of, validator_of, whole_size, wrong_range
+from auditor.fetchers.source import Source, Span, check_size, span_of, validator_of, whole_size, wrong_range
 from auditor.fetchers.urls import host
 
 
@@ -24,7 +24,7 @@ class Download:
         self._hashes = self._new_hashes()
 
     def run(self) -> str:
-        self._source.check_size(self._file.size)
+        check_size(self._file.size)
         # Every new megabyte earns new attempts, so a long download survives many resets.
         self._http.retry(self._attempt, progress=lambda: self._count // limits.MIB)
         self._source.check_length(self._count)
@@ -71,7 +71,7 @@ class Download:
             self._into.seek(0)
             self._into.truncate()
         length = whole_size(reply)
-        self._source.check_size(length)
+        check_size(length)
         self._first, self._size = reply, self._file.size if length is None else length
         self._count, self._hashes = 0, self._new_hashes()
 
@@ -82,7 +82,7 @@ class Download:
         if not self._count and self._size is not None:
             self._source.check_length(self._size)
         self._count += len(chunk)
-        self._source.check_size(self._count)
+        check_size(self._count)
         if self._size is not None and self._count > self._size:
             raise FetchError(f"the length is wrong: {host(reply.url)} sent more than {self._size} bytes")
         self._into.write(chunk)

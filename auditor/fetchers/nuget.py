@@ -9,7 +9,7 @@ from auditor.extractors.nupkg import parse_nuspec
 from auditor.facts import Dependency, Manifest
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.digests import from_base64
-from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, expecting, size_of, spelling, typed
+from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, base_name, expecting, size_of, spelling, typed
 from auditor.fetchers.replies import Reply
 from auditor.fetchers.urls import below, host, origin, resolve
 from auditor.versions import Version, parse_all
@@ -23,6 +23,7 @@ class _Services:
     flat: str
     registration: str
     has_catalog: bool
+    on_azure: bool
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,11 @@ class NuGetFetcher(RemoteFetcher):
         raise FetchError(f"{host(self._address)} lists {package} {version}, but has no nuspec for it")
 
     def _is_absent(self, reply: Reply) -> bool:
-        """Azure DevOps answers 401 for what a public feed has not saved. A private feed refuses its index too."""
-        return reply.status in ABSENT or (reply.status == 401 and not self._credential)
+        """Azure DevOps answers 401 for what a public feed has not saved. A private feed refuses its index too.
+
+        Other servers, gitea among them, show a private feed's index to anyone, so there a 401 is a refusal.
+        """
+        return reply.status in ABSENT or (reply.status == 401 and not self._credential and self._services().on_azure)
 
     def _services(self) -> _Services:
         def load() -> _Services:
@@ -149,7 +153,8 @@ def _services(reply: Reply) -> _Services:
         if isinstance(url, str) and origin(url):
             found = dict.fromkeys(kinds if isinstance(kinds, list) else [kinds], url) | found
     registration = next(filter(None, (found.get("RegistrationsBaseUrl" + kind) for kind in _REGISTRATIONS)), "")
-    services = _Services(found.get("PackageBaseAddress/3.0.0", ""), registration, "Catalog/3.0.0" in found)
+    on_azure = "VssBaseUrl" in found or AZURE_FEED in reply.url
+    services = _Services(found.get("PackageBaseAddress/3.0.0", ""), registration, "Catalog/3.0.0" in found, on_azure)
     if not services.flat and not services.registration:
         raise FetchError(f"the service index on {host(reply.url)} offers no way to list packages")
     return services
@@ -186,7 +191,7 @@ def _leaf(reply: Reply, item: Any) -> _Leaf:
         typed(entry["id"], str),
         typed(entry["version"], str),
         resolve(reply.url, item.get("packageContent") or entry["packageContent"]),
-        resolve(reply.url, entry["@id"]) if entry.get("@id") else "",
+        entry["@id"] if origin(typed(entry.get("@id") or "", str)) else "",
         tuple(dict.fromkeys(dependencies)),
     )
 

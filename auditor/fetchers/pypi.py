@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from auditor.errors import FetchError
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.digests import from_hex
-from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, expecting, size_of, typed
+from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, base_name, expecting, size_of, typed
 from auditor.fetchers.replies import Reply
 from auditor.fetchers.simple_html import parse_page
 from auditor.fetchers.urls import below, host, resolve
@@ -80,4 +80,4 @@ class PyPIFetcher(RemoteFetcher):
         # The root lists every project, so its body is left unread.
         with self._http.open("GET", root := below(self._address, "")) as stream:
             reply = stream.reply
-        return reply.url == root and (reply.status == 200 or (reply.status == 404 and "/_packaging/" in root))
+        return reply.url == root and (reply.status == 200 or (reply.status == 404 and AZURE_FEED in root))

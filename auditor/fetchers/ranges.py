@@ -4,6 +4,7 @@ import errno
 import io
 import os
 from collections.abc import Callable
+from typing import Any
 
 from auditor import limits
 from auditor.errors import FetchError
@@ -11,7 +12,7 @@ from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http import Http
 from auditor.fetchers.replies import Reply
 from auditor.fetchers.retries import Transient
-from auditor.fetchers.source import Source, span_of, validator_of, wrong_range
+from auditor.fetchers.source import Source, check_size, span_of, validator_of, wrong_range
 from auditor.fetchers.urls import host
 
 _LEAST_BYTES = 1 << 15
@@ -50,6 +51,11 @@ class RangeFile(io.RawIOBase):
             raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
         self._position = position
         return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def readall(self) -> bytes:
         return self.read()
@@ -106,7 +112,7 @@ class RangeFile(io.RawIOBase):
             if not span and (reply.ok or reply.status in (416, 501)):
                 raise NoRanges(f"{host(reply.url)} serves no ranges")
             self._size, self._validator = span.size if span else 0, validator_of(reply.require())
-            self._source.check_size(self._size)
+            check_size(self._size)
             self._source.check_length(self._size)
         if (
             reply.status == 416

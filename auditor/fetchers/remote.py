@@ -14,6 +14,8 @@ from auditor.fetchers.replies import Reply
 from auditor.versions import Version
 
 ABSENT = (404, 410)
+# In the path of every Azure DevOps feed.
+AZURE_FEED = "/_packaging/"
 _T = TypeVar("_T")
 
 
@@ -35,7 +37,7 @@ class RemoteFetcher(Fetcher):
             with expecting(what, reply.require()):
                 return parse(reply)
 
-        return self._memo.get(url, load)
+        return self._memo.get((what, url), load)
 
     def _is_absent(self, reply: Reply) -> bool:
         return reply.status in ABSENT
@@ -53,6 +55,9 @@ def expecting(what: str, reply: Reply) -> Iterator[None]:
 def typed(value: Any, kind: type[_T]) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"not a {kind.__name__}")
+    if isinstance(value, str):
+        # JSON can spell half a surrogate pair, which no report could write.
+        value.encode()
     return value
 
 
@@ -64,7 +69,10 @@ def size_of(value: Any) -> int | None:
 
 def base_name(name: Any) -> str:
     """A listed name is never a path."""
-    return re.split(r"[/\\]", typed(name, str))[-1]
+    last = re.split(r"[/\\]", typed(name, str))[-1]
+    if not last.strip("."):
+        raise ValueError("not a file's name")
+    return last
 
 
 def spelling(version: Version, known: list[Version]) -> str | None:

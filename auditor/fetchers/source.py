@@ -45,10 +45,6 @@ class Source:
             if self._file.relist:
                 self._listed = self._resolved = self._file.relist()
 
-    def check_size(self, size: int | None) -> None:
-        if size is not None and size > limits.PACKAGE_BYTES:
-            raise FetchError(f"the file is over {limits.limit_text(limits.PACKAGE_BYTES)}")
-
     def check_length(self, length: int) -> None:
         if self._file.size not in (None, length):
             raise FetchError(f"the length is wrong: {length} bytes, where the channel gave {self._file.size}")
@@ -59,6 +55,11 @@ class Span:
     start: int
     end: int
     size: int
+
+
+def check_size(size: int | None) -> None:
+    if size is not None and size > limits.PACKAGE_BYTES:
+        raise FetchError(f"the file is over {limits.limit_text(limits.PACKAGE_BYTES)}")
 
 
 def span_of(reply: Reply) -> Span | None:

@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import json
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -111,6 +114,38 @@ def test_a_channel_that_does_not_answer_is_never_absent(channel, server, fault, 
     with pytest.raises(FetchError, match=cause):
         fetcher.files(channel.package, VERSION)
     assert len(server.log) == asked
+
+
+def places(value):
+    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    return [place for key in keys for place in [(value, key), *places(value[key])]]
+
+
+def test_a_mutated_listing_is_read_or_refused(channel, server):
+    choose, outcomes = random.Random(0), set()
+
+    def mutate(request, response):
+        if not response.body or choose.random() < 0.5:
+            return response
+        if not response.body.startswith((b"{", b"[")):
+            at = choose.randrange(len(response.body))
+            return replace(response, body=response.body[:at] + choose.choice([b"", b"<![", b"\xff", b"&#x;"]))
+        parent, key = choose.choice(places(document := json.loads(response.body)))
+        parent[key] = choose.choice([None, -1, 1.5, "", "..", "\ud800", "//[", [], [[]], {}, {"a": None}])
+        return replace(response, body=json.dumps(document).encode())
+
+    server.always("", mutate)
+    for _ in range(25):
+        fetcher = channel.open()
+        try:
+            for file in fetcher.files(channel.package, VERSION):
+                assert origin(file.location) and "/" not in file.name and (file.name + file.package).encode()
+            fetcher.versions(channel.package)
+            fetcher.dependencies(channel.package, VERSION)
+            outcomes.add("read")
+        except FetchError:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
 
 
 @pytest.mark.parametrize("protocol", PACKAGES)

@@ -29,7 +29,10 @@ def package_bytes(server):
 
 
 def nuget(server, files, *, root="/nuget", digests=True, flat=True):
-    """With digests it has a catalog, as the gallery does. Without `flat` the registration is the only listing."""
+    """With digests it has a catalog, as the gallery does. Without `flat` the registration is the only listing.
+
+    A `root` under /_packaging/ is taken for an Azure DevOps feed.
+    """
     base = _fresh(server, root)
     kinds = {"flat": "PackageBaseAddress/3.0.0" * flat, "catalog": "Catalog/3.0.0" * digests}
     kinds["registration"] = "RegistrationsBaseUrl/3.6.0"
