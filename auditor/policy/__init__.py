@@ -46,6 +46,11 @@ class Policy(Table):
                 return package
         return None
 
+    def full_names(self, protocol: str, text: str) -> list[str]:
+        """ORT's own spelling of each package that a name or a pattern stands for."""
+        known = (package.name for package in self.packages if package.protocol == protocol and "*" not in package.name)
+        return [name for name in known if package_matches(name, [text])]
+
     def packages_on(self, channel: str) -> tuple[str, ...]:
         """What an audit of the channel takes in when no package is named."""
         found = self.channels[channel]

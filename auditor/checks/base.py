@@ -1,0 +1,99 @@
+"""What a rule is given, and what it gives back. Rules only report: they do no I/O and set no verdict."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from auditor.artifacts import Artifact
+from auditor.facts import Library, Listing
+from auditor.findings import Severity
+from auditor.needs import LoadSet, load_sets
+from auditor.policy import Policy
+from auditor.requirements import Requirements
+from auditor.selection import Selection
+from auditor.versions import Version
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A file as an earlier scan saw it."""
+
+    channel: str
+    package: str
+    version: str
+    file: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    policy: Policy
+    artifacts: tuple[Artifact, ...]
+    # False for files that are not uploaded yet.
+    published: bool = False
+    listings: tuple[Listing, ...] = ()
+    # By channel and package key: the versions of the packages that the artifacts depend on.
+    dependency_versions: Mapping[tuple[str, str], tuple[Version, ...]] = field(default_factory=dict)
+    selection: Selection = field(default_factory=Selection)
+    requirements: Requirements = field(default_factory=Requirements)
+    self_built: bool = False
+    previous: tuple[Artifact, ...] | None = None
+    recorded: tuple[Recorded, ...] | None = None
+
+    @cached_property
+    def load_sets(self) -> list[tuple[Artifact, LoadSet]]:
+        return [
+            (artifact, each)
+            for artifact in self.artifacts
+            for each in load_sets(
+                artifact.libraries, self.policy.nvidia, artifact.platforms, artifact.manifest.preloads
+            )
+        ]
+
+    def libraries(self, wanted: Callable[[Library], object]) -> list[tuple[Artifact, Library]]:
+        return [(artifact, library) for artifact in self.artifacts for library in artifact.libraries if wanted(library)]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A finding, less what the rule and the artifact already say. See Finding for the fields."""
+
+    about: Artifact | Listing | Recorded
+    library: Library | None = None
+    member: str = ""
+    platform: str = ""
+    declared: str = ""
+    source: str = ""
+    found: str = ""
+    evidence: str = ""
+    message: str = ""
+    subjects: tuple[str, ...] = ()
+    # Where it differs from the rule's own.
+    severity: Severity | None = None
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+Outcomes = Iterable[Fault | Skip]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """The one source of a rule's entry in `ort-audit rules` and in the docs."""
+
+    id: str
+    severity: Severity
+    summary: str
+    checks: str
+    why: str
+    example: str
+    remedy: str
+    run: Callable[[Audit], Outcomes]
+
+
+def left_unread(audit: Audit, what: str) -> Outcomes:
+    if audit.libraries(lambda library: library.partial):
+        yield Skip(f"--quick does not read a DLL's {what}")

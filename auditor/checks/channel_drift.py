@@ -1,0 +1,92 @@
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from auditor.artifacts import Artifact
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.majors import named
+from auditor.claims import cuda_in_name
+from auditor.policy.nvidia import Family
+from auditor.prose import listed
+from auditor.versions import Version
+
+_FAMILIES: tuple[Family, ...] = ("cuda", "cudnn", "tensorrt")
+
+
+@dataclass(frozen=True)
+class _Need:
+    artifact: Artifact
+    platform: str
+    member: str
+    text: str
+    # None where nothing is declared.
+    as_declared: bool | None
+
+
+def _check(audit: Audit) -> Outcomes:
+    groups: dict[tuple[Version | None, Family], list[_Need]] = defaultdict(list)
+    for family in _FAMILIES:
+        for need in _needs(audit, family):
+            groups[need.artifact.release, family].append(need)
+    if all(len({(need.artifact.channel, need.platform) for need in needs}) < 2 for needs in groups.values()):
+        yield Skip("it takes default GPU builds of one version on two channels or platforms")
+    faults = [fault for needs in groups.values() for fault in _drifts(needs)]
+    # One finding a build: a warning before a note, and CUDA before what follows from it.
+    seen = set()
+    for need, fault in sorted(faults, key=lambda pair: pair[1].severity == "note"):
+        if (need.artifact.id, need.platform) not in seen:
+            seen.add((need.artifact.id, need.platform))
+            yield fault
+
+
+def _needs(audit: Audit, family: Family) -> Iterator[_Need]:
+    for artifact, each in audit.load_sets:
+        default = artifact.cuda_package and audit.policy.channels[artifact.channel].default
+        majors = each.majors(family)
+        if default and not cuda_in_name(artifact.package) and len(majors) == 1:
+            stated = artifact.declared.get(family)
+            as_declared = int(stated.value) in majors if stated else None
+            member = each.evidence(family)[0][0].path
+            yield _Need(artifact, each.platform, member, named(family, majors), as_declared)
+
+
+def _drifts(needs: list[_Need]) -> Iterator[tuple[_Need, Fault]]:
+    sound = [need for need in needs if need.as_declared]
+    votes = Counter(text for _, text in sorted({(need.artifact.channel, need.text) for need in sound}, reverse=True))
+    usual = max(votes, key=votes.__getitem__, default=None)
+    for need in needs:
+        others = [other for other in (sound if need.as_declared else needs) if other.text != need.text]
+        if not others or (need.text == usual and need.as_declared is not False):
+            continue
+        elsewhere = others[0].text
+        places = (f"{other.artifact.channel} {other.platform}" for other in others if other.text == elsewhere)
+        yield (
+            need,
+            Fault(
+                need.artifact,
+                member=need.member,
+                platform=need.platform,
+                declared=elsewhere,
+                source=f"as built for {listed(places, 4)}",
+                found=need.text,
+                message="This difference was declared. Users of both builds need both installs."
+                if need.as_declared
+                else "One install cannot serve both builds of this version. "
+                "Publish builds that agree, or declare the difference.",
+                subjects=(need.text,),
+                severity="note" if need.as_declared else None,
+            ),
+        )
+
+
+RULE = Rule(
+    id="channel-drift",
+    severity="warning",
+    summary="the default GPU builds of one version need different majors",
+    checks="The CUDA, cuDNN and TensorRT majors of the default GPU builds, across channels and platforms. Side feeds "
+    "and archives named for a CUDA major are left out. Where each side is as declared, it is a note.",
+    why="Users expect one version to need one CUDA, and drift exposes a mix-up even where nothing was declared.",
+    example="For 1.18.0 the NuGet package needed CUDA 12 and the GitHub zip CUDA 11. Maven's CUDA 12 was declared.",
+    remedy="Publish builds that agree, or declare the difference.",
+    run=_check,
+)

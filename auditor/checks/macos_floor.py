@@ -1,0 +1,44 @@
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.claims import oldest_tag
+from auditor.versions import numbers
+
+_FIRST_ARM64_MACOS = (11,)
+
+
+def _check(audit: Audit) -> Outcomes:
+    libraries = audit.libraries(lambda library: library.system == "osx" and library.minimum_os)
+    if not libraries:
+        yield Skip("no macOS library")
+    for artifact, library in libraries:
+        floors = filter(None, (oldest_tag(artifact.tags, "macosx"), artifact.declared.get("macos")))
+        floor = min(floors, key=lambda stated: numbers(stated.value), default=None)
+        if floor is None:
+            yield Skip(f"no macOS floor is declared for {artifact.package or artifact.file} {artifact.version}".strip())
+            continue
+        promised = max(numbers(floor.value), _FIRST_ARM64_MACOS if library.arch == "arm64" else ())
+        needed = numbers(library.minimum_os or "")
+        if needed > promised:
+            yield Fault(
+                artifact,
+                library,
+                declared=f"macOS {floor.value}",
+                source=floor.source,
+                found=f"macOS {library.minimum_os}",
+                message=f"It installs on macOS before {library.minimum_os}, and may not load there. "
+                "Lower the deployment target, or raise what is promised.",
+                subjects=(f"macOS {library.minimum_os}",),
+                severity="error" if needed[:1] > promised[:1] else None,
+            )
+
+
+RULE = Rule(
+    id="macos-floor",
+    severity="warning",
+    summary="the minimum macOS is above the tag or the declaration",
+    checks="Each slice's minimum OS against the older of the wheel's tag and the declaration. It is an error when "
+    "the major is above, since a minor is within an ordinary update.",
+    why="pip installs by the tag, and the library then lacks system symbols.",
+    example="The wheels from 1.20.1 to 1.23.2 are tagged macosx_13_0, and need 13.3 or 13.4.",
+    remedy="Set CMAKE_OSX_DEPLOYMENT_TARGET to what is promised, or raise the promise.",
+    run=_check,
+)

@@ -1,0 +1,39 @@
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.versions import numbers
+
+# This toolset changed std::mutex in a way that an older msvcp140.dll does not survive.
+_BREAKING_TOOLSET = "14.40"
+
+
+def _check(audit: Audit) -> Outcomes:
+    libraries = audit.libraries(lambda library: "msvcp140.dll" in map(str.lower, library.imports))
+    if not libraries:
+        yield Skip("no library imports msvcp140.dll")
+    for artifact, library in libraries:
+        stated = artifact.declared.get("msvc")
+        if stated is None:
+            yield Skip(f"no Visual C++ runtime is declared for {artifact.package or artifact.file}")
+        elif numbers(stated.value) < numbers(_BREAKING_TOOLSET) <= numbers(library.linker or ""):
+            yield Fault(
+                artifact,
+                library,
+                declared=f"Visual C++ runtime {stated.value}",
+                source=stated.source,
+                found=f"toolset {library.linker}",
+                message=f"With an msvcp140.dll older than {_BREAKING_TOOLSET} it loads, and may crash at its first "
+                "lock. "
+                "Declare the newer runtime, or define _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",
+            )
+
+
+RULE = Rule(
+    id="msvc-runtime",
+    severity="warning",
+    summary="toolset 14.40 or newer was used where an older runtime is declared",
+    checks="The linker version of each DLL that imports msvcp140.dll. A header cannot show whether the build opted "
+    "out of the change, so this is a warning.",
+    why="Java and Python installs bring their own older msvcp140.dll, and the process crashes with no message.",
+    example="The Windows GPU wheels from 1.18.1 to 1.20.2.",
+    remedy="Declare runtime 14.40, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",
+    run=_check,
+)

@@ -1,0 +1,50 @@
+import re
+
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.reach import OWN_FOLDER
+from auditor.prose import listed
+
+_SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(32|64)?(/swift|/\w+-linux-\w+)?/?|/System/Library/.*")
+
+
+def _check(audit: Audit) -> Outcomes:
+    libraries = audit.libraries(lambda library: library.format != "pe")
+    if not libraries:
+        yield Skip("no ELF or Mach-O library")
+    for artifact, library in libraries:
+        entries = library.rpath + library.runpath
+        bad = [entry for entry in entries if not OWN_FOLDER.match(entry) and not _SYSTEM_FOLDER.fullmatch(entry)]
+        if bad:
+            tag = "LC_RPATH" if library.format == "macho" else "RUNPATH" if library.runpath else "RPATH"
+            from_current_folder = any(not entry.startswith("/") for entry in bad)
+            yield Fault(
+                artifact,
+                library,
+                declared="only the library's own folder and the system's",
+                found=listed(map(_kind, bad), last=" and "),
+                evidence=f"{tag} {':'.join(entries)}",
+                message=(
+                    "Libraries are searched from the current folder, where anyone may have put one. "
+                    if from_current_folder
+                    else "Whatever lies at that path on a user's machine is loaded first. "
+                )
+                + "Keep only $ORIGIN or @loader_path entries.",
+                subjects=tuple(dict.fromkeys(map(_kind, bad))),
+            )
+
+
+def _kind(entry: str) -> str:
+    return "a build-machine folder" if entry.startswith("/") else "a relative entry" if entry else "an empty entry"
+
+
+RULE = Rule(
+    id="search-path",
+    severity="warning",
+    summary="a library's search path has an empty, relative or build-machine entry",
+    checks="Every entry of RPATH, RUNPATH and LC_RPATH must start at the library's own folder, or be a system folder.",
+    why="An empty or relative entry loads code from the current folder. "
+    "A build machine's folder overrides the user's setup.",
+    example="The CUDA provider of 1.19.2 has the RUNPATH `/usr/local/cuda-12.2/lib:`, which ends in an empty entry.",
+    remedy="Link with the install-time search path, or clean it with patchelf or install_name_tool.",
+    run=_check,
+)
