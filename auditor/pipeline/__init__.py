@@ -1,0 +1,1 @@
+"""From a version or from paths to a report: plan, read, identify, judge."""

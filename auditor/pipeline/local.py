@@ -1,0 +1,105 @@
+"""Reads files on disk, and settles which channel each is bound for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from auditor.artifacts import Artifact
+from auditor.cache import Read
+from auditor.errors import AuditError, ReadError, UsageError
+from auditor.facts import ListedFile, Listing, Problem
+from auditor.filenames import parse_file_name, tag_python
+from auditor.pipeline.candidates import Candidate, find_candidates
+from auditor.pipeline.haul import Haul
+from auditor.pipeline.identify import Identity, artifact_of, identity_of
+from auditor.pipeline.reading import named, read_loose, read_path
+from auditor.pipeline.run import Run
+from auditor.policy.channels import PROTOCOL_OF
+from auditor.prose import listed
+
+
+def gather_local(run: Run, bound: Sequence[tuple[tuple[str, ...], Path]]) -> Haul:
+    haul = Haul()
+    candidates = find_candidates(bound, haul)
+    _list_wheels(run, candidates, haul)
+    candidates = [each for each in candidates if _selected_by_name(run, each.name)]
+
+    def read_one(candidate: Candidate) -> Read:
+        run.progress.started(str(candidate.path), None)
+        try:
+            if candidate.loose:
+                return read_loose(run, candidate.path, list(candidate.loose))
+            read = read_path(run, candidate.path)
+            return replace(read, contents=named(read.contents, candidate.name))
+        finally:
+            run.progress.finished(str(candidate.path))
+
+    for candidate, result in zip(candidates, run.each(read_one, candidates), strict=True):
+        try:
+            if isinstance(result, AuditError):
+                raise ReadError(result)
+            _add(run, haul, candidate, result)
+        except ReadError as error:
+            haul.problems.append(Problem(str(candidate.path), str(error), next(iter(candidate.channels), "")))
+    return haul
+
+
+def _selected_by_name(run: Run, file: str) -> bool:
+    name = parse_file_name(file)
+    return not name or (run.selection.has_platform(name.platforms) and run.selection.has_python(tag_python(name.tags)))
+
+
+def _list_wheels(run: Run, candidates: list[Candidate], haul: Haul) -> None:
+    """The files are what a channel would list, so the rules on listings apply before the upload too."""
+    files = defaultdict(list)
+    for candidate in candidates:
+        if (name := parse_file_name(candidate.name)) and name.kind == "wheel":
+            for channel in _fitting(run, candidate, "pypi"):
+                files[channel, name.package, name.version].append(ListedFile(candidate.name))
+    haul.listings += [Listing(*key, tuple(wheels)) for key, wheels in files.items()]
+
+
+def _fitting(run: Run, candidate: Candidate, protocol: str) -> list[str]:
+    return [name for name in candidate.channels or [protocol] if run.policy.channels[name].protocol == protocol]
+
+
+def _add(run: Run, haul: Haul, candidate: Candidate, read: Read) -> None:
+    manifest = read.contents.manifest
+    identity = identity_of(candidate.name, manifest)
+    if manifest.kind == "archive" and not (identity.package or read.contents.libraries or read.contents.problems):
+        haul.skip(candidate.name, "it holds no native library")
+        return
+    artifact = artifact_of(run, _channel(run, candidate, read, identity), candidate.name, read, identity)
+    if not _is_selected(run, artifact):
+        return
+    haul.add(artifact, read)
+    if run.options.self_built:
+        return
+    if identity.notice:
+        haul.notices.append(identity.notice)
+    elif identity.package and not artifact.official:
+        haul.notices.append(f"{artifact.package} is not one of ORT's packages, so ORT's declarations do not apply")
+    if artifact.official and not candidate.channels:
+        haul.notices.append(f"assumed channel {artifact.channel}; --channel or --to names another destination")
+
+
+def _channel(run: Run, candidate: Candidate, read: Read, identity: Identity) -> str:
+    kind = read.contents.manifest.kind
+    if kind == "library" or (kind == "archive" and not identity.package):
+        return next(iter(candidate.channels), "")
+    fitting = _fitting(run, candidate, PROTOCOL_OF[kind])
+    if len(fitting) > 1:
+        raise UsageError(f"{candidate.name} could go to {listed(fitting, last=' or ')}; bind it with --to CHANNEL=PATH")
+    if not fitting:
+        raise ReadError(
+            f"this {kind} cannot go to {listed(candidate.channels, last=' or ')}; it belongs on {PROTOCOL_OF[kind]}"
+        )
+    return fitting[0]
+
+
+def _is_selected(run: Run, artifact: Artifact) -> bool:
+    """A meta package brings its parts, whose names start with its own."""
+    parent = artifact.package.rpartition(".")[0] if artifact.cuda_package else ""
+    wanted = run.selection.has_package(artifact.package) or (parent != "" and run.selection.has_package(parent))
+    return wanted and run.selection.has_python(artifact.python)

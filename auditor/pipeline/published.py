@@ -1,0 +1,71 @@
+"""The audit of a published release."""
+
+import time
+from dataclasses import replace
+
+from auditor.checks.base import Recorded
+from auditor.errors import AuditError
+from auditor.facts import Problem
+from auditor.findings import Report
+from auditor.pipeline.gather import gather
+from auditor.pipeline.haul import Haul
+from auditor.pipeline.judge import audit_of, judge
+from auditor.pipeline.plan import Plan, make_plan
+from auditor.pipeline.previous import gather_previous, validate_against
+from auditor.pipeline.releases import requests_for
+from auditor.pipeline.run import Run
+from auditor.policy.declarations import package_key
+from auditor.prose import listed
+from auditor.ranges import ort_dependencies
+from auditor.versions import Version
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
+# What a channel that is still indexing looks like, once its files are read.
+_WORTH_WAITING_FOR = ("artifact-missing", "broken-dependency")
+
+
+def audit_published(run: Run, version: str, recorded: tuple[Recorded, ...] | None = None) -> Report:
+    validate_against(run)
+    deadline = time.monotonic() + run.options.wait_minutes * 60
+    pause = _FIRST_PAUSE_SECONDS
+    while True:
+        requests, problems = requests_for(run, version)
+        plan = make_plan(run, requests)
+        plan.haul.problems += problems
+        pending = plan.pending + [problem.subject for problem in problems]
+        if not pending or time.monotonic() >= deadline or run.stop.is_set():
+            report = _audit(run, listed(request.version for request in requests) or version, plan, recorded)
+            pending = _awaited(report)
+            if not pending or time.monotonic() >= deadline or run.stop.is_set():
+                return report
+        left = max(deadline - time.monotonic(), 0)
+        run.progress.notice(f"waiting for {listed(pending, 3)} ({left / 60:.1f} minutes left)")
+        run.sleep(min(pause, left))
+        pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+        run.forget_listings()
+
+
+def _awaited(report: Report) -> list[str]:
+    on_wheel = {artifact.id for artifact in report.artifacts if artifact.manifest.kind == "wheel"}
+    findings = (each for each in report.findings if not each.excused and each.artifact not in on_wheel)
+    return [finding.declared for finding in findings if finding.rule in _WORTH_WAITING_FOR]
+
+
+def _audit(run: Run, title: str, plan: Plan, recorded: tuple[Recorded, ...] | None) -> Report:
+    haul = gather(run, plan)
+    versions = _dependency_versions(run, haul)
+    audit = audit_of(run, haul, gather_previous(run, haul))
+    return judge(run, title, haul, replace(audit, published=True, dependency_versions=versions, recorded=recorded))
+
+
+def _dependency_versions(run: Run, haul: Haul) -> dict[tuple[str, str], tuple[Version, ...]]:
+    needed = sorted({(each.channel, d.name) for each in haul.artifacts for d in ort_dependencies(each.manifest)})
+    needed = [(channel, name) for channel, name in needed if run.policy.channels[channel].protocol != "github"]
+    answers = run.each(lambda pair: run.fetcher(pair[0]).versions(pair[1]), needed, jobs=8)
+    versions = {}
+    for (channel, name), answer in zip(needed, answers, strict=True):
+        if isinstance(answer, AuditError):
+            haul.problems.append(Problem(f"{name} ({channel})", f"the channel did not answer: {answer}", channel))
+        else:
+            versions[channel, package_key(name)] = tuple(answer)
+    return versions

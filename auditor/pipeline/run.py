@@ -1,0 +1,129 @@
+"""What the steps of one audit share: the parsed options, the HTTP client, the cache and the workers."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Self, TypeVar
+
+from auditor.cache import Cache
+from auditor.errors import AuditError, Cancelled, ReadError, UsageError, describe
+from auditor.fetchers import Fetcher, open_fetcher
+from auditor.fetchers.http import Http
+from auditor.options import Options
+from auditor.platforms import parse_selector
+from auditor.policy.declarations import Stated, stated_value
+from auditor.progress import Progress
+from auditor.selection import Selection, parse_python
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_ALL = "all"
+# Workers that have not ended this long after Ctrl-C are left behind. Their temporary files have no names.
+_GRACE_SECONDS = 0.5
+
+
+class Run:
+    def __init__(self, options: Options, progress: Progress | None = None) -> None:
+        if options.jobs < 1 or not options.timeout > 0 or not options.wait_minutes >= 0:
+            raise UsageError("--jobs and --timeout must be above 0, and --wait cannot be below it")
+        self.options, self.progress = options, progress or Progress()
+        self.policy = options.config.policy(options.urls)
+        names = [name.strip().lower() for name in options.channels]
+        self.all_channels = _ALL in names
+        self.selection = Selection(
+            tuple(dict.fromkeys(self.policy.channel_name(name) for name in names if name != _ALL)),
+            tuple(name.strip() for name in options.packages),
+            tuple(platform for text in options.platforms for platform in parse_selector(text)),
+            tuple(map(parse_python, options.pythons)),
+        )
+        self.flags = _flags(options)
+        self.stop = threading.Event()
+        self.cache = Cache(options.cache_dir, self.progress.notice) if options.cache else None
+        self.http = Http(timeout=options.timeout, stop=self.stop, notice=self.progress.notice)
+        self._fetchers: dict[str, Fetcher] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop.set()
+        self.http.__exit__()
+
+    def fetcher(self, channel: str) -> Fetcher:
+        if channel not in self._fetchers:
+            found = self.policy.channels[channel]
+            self._fetchers[channel] = open_fetcher(found.protocol, channel, found.url, self.http)
+        return self._fetchers[channel]
+
+    def forget_listings(self) -> None:
+        self._fetchers.clear()
+
+    def checkpoint(self) -> None:
+        if self.stop.is_set():
+            raise Cancelled("interrupted")
+
+    def sleep(self, seconds: float) -> None:
+        try:
+            time.sleep(seconds)
+        except KeyboardInterrupt:
+            self.stop.set()
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item], jobs: int = 0) -> list[Result | AuditError]:
+        """Work in parallel. One item's failure is its result, and Ctrl-C keeps the results so far."""
+        results: list[Result | AuditError] = [Cancelled("interrupted")] * len(items)
+        waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
+        ended: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+        def worker() -> None:
+            while (index := waiting.get()) < len(items) and not self.stop.is_set():
+                results[index] = _attempt(work, items[index])
+            ended.put(None)
+
+        running = min(jobs or self.options.jobs, len(items))
+        for index in range(len(items) + running):
+            waiting.put(index)
+        try:
+            for _ in range(running):
+                threading.Thread(target=worker, daemon=True).start()
+            while running:
+                running -= _arrives(ended, 0.2)
+        except KeyboardInterrupt:
+            self.stop.set()
+            while running and _arrives(ended, _GRACE_SECONDS):
+                running -= 1
+        if usage := next((result for result in results if isinstance(result, UsageError)), None):
+            raise usage
+        return list(results)
+
+
+def _arrives(signals: queue.SimpleQueue[None], seconds: float) -> bool:
+    """A wait without a time-out cannot be interrupted on Windows."""
+    try:
+        signals.get(timeout=seconds)
+    except queue.Empty:
+        return False
+    return True
+
+
+def _attempt(work: Callable[[Item], Result], item: Item) -> Result | AuditError:
+    try:
+        return work(item)
+    except AuditError as error:
+        return error
+    except (OSError, MemoryError) as error:
+        return ReadError(describe(error))
+    except Exception as error:
+        # Even a bug of ours must leave the other files audited, and this one unread.
+        return ReadError(f"internal error, please report it: {type(error).__name__}: {error}")
+
+
+def _flags(options: Options) -> dict[str, Stated]:
+    flags = {}
+    for topic in ("cuda", "cudnn", "tensorrt", "glibc"):
+        if (given := getattr(options, topic)) is not None:
+            try:
+                flags[topic] = Stated(stated_value(topic, str(given)), f"--{topic}")
+            except ValueError as error:
+                raise UsageError(f"--{topic}: {error}") from error
+    return flags
