@@ -1,0 +1,76 @@
+"""The command line. One module a command; each imports its work only when it runs, so that --help is quick."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from auditor import __version__
+from auditor.cli.groups import flattened
+from auditor.cli.output import say
+from auditor.errors import AuditError, UsageError, describe
+from auditor.versions import Version
+
+COMMANDS = ("audit", "check", "inspect", "demo", "rules", "cache")
+_USAGE, _INCOMPLETE = 2, 3
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ort-audit {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Holds what ONNX Runtime's packages really import against what was declared.
+
+    \b
+    ort-audit 1.18.0 --channel nuget    audit a published release
+    ort-audit check dist/               audit files before they are published
+    ort-audit demo                      see it catch the 1.18.0 mix-up, offline
+
+    Exit codes: 0 passed, 1 a finding reaches --fail-on, 2 wrong usage, 3 something could not be fetched or read.
+    """
+
+
+def make_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in names:
+        app.command(name)(flattened(import_module(f"auditor.cli.{name}").command))
+    return app
+
+
+def with_implied_audit(arguments: list[str]) -> list[str]:
+    """`audit` is implied before a version or `latest`, also where options come first."""
+
+    def is_release(word: str) -> bool:
+        return word.lower() == "latest" or Version.parse(word) is not None or word.lstrip("vV")[:1].isdigit()
+
+    first = arguments[0] if arguments else ""
+    options_first = first.startswith("-") and not set(arguments) & set(COMMANDS) and any(map(is_release, arguments))
+    return ["audit", *arguments] if is_release(first) or options_first else arguments
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    words = with_implied_audit(sys.argv[1:] if arguments is None else arguments)
+    try:
+        make_app((words[0],) if words and words[0] in COMMANDS else COMMANDS)(words, prog_name="ort-audit")
+    except (AuditError, OSError, MemoryError) as error:
+        say(f"error: {describe(error)}")
+        sys.exit(_USAGE if isinstance(error, UsageError) else _INCOMPLETE)
+    except SystemExit as end:
+        # typer's code for Ctrl-C.
+        sys.exit(_INCOMPLETE if end.code == 130 else end.code)

@@ -1,0 +1,36 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from auditor.cli.flags import CacheDir
+from auditor.cli.output import Output
+
+
+def command(
+    *,
+    action: Annotated[Literal["show", "clear"], Argument(case_sensitive=False)] = "show",
+    clear: Annotated[bool, Option("--clear", help="The same as `cache clear`.")] = False,
+    cache_dir: CacheDir = None,
+    output: Output,
+) -> None:
+    """Show or clear the cache of facts.
+
+    Formats: text, json.
+    """
+    from auditor.cache import Cache
+    from auditor.limits import size_text
+    from auditor.prose import counted
+    from auditor.serial import to_json
+
+    output.validate(("text", "json"))
+    cache = Cache(cache_dir)
+    usage = cache.usage()
+    line = f"{usage.folder}: facts of {counted(usage.packages, 'package')}, {size_text(usage.size)}"
+    if clear or action == "clear":
+        cache.clear()
+        line, usage = f"cleared {line}", cache.usage()
+    elif usage.stale_size:
+        line += f", of which {size_text(usage.stale_size)} from other versions of ort-audit"
+    output.write(
+        lambda terminal: terminal.paint(line, "") + "\n", {"json": lambda: to_json({"schema": 1, **vars(usage)})}
+    )

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from auditor.cli.flags import Declaring, Gating, Narrowing, Running, options_from, pairs
+from auditor.cli.output import Output
+from auditor.cli.progress import showing_progress
+
+
+def command(
+    *,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", readable=False, help="Packages, libraries or folders.")
+    ] = None,
+    to: Annotated[
+        list[str] | None, Option(metavar="CHANNEL=PATH", help="A file or folder, and where it will go. Repeatable.")
+    ] = None,
+    narrowing: Narrowing,
+    declaring: Declaring,
+    gating: Gating,
+    output: Output,
+    running: Running,
+) -> None:
+    """Audit files or folders before they are published.
+
+    The CUDA 12 and 13 builds of a release have the same file names, so say where they will go: --channel for every
+    PATH, or --to for each. With neither, the default channel of each kind of file is assumed.
+
+    Formats: text, json, markdown, html, github, azure, sarif, junit.
+    """
+    from auditor.api import check
+
+    output.validate()
+    bound = pairs("--to", "CHANNEL=PATH, such as pypi-cuda-12=dist/cu12", to)
+    options = options_from(narrowing, declaring, gating, running)
+    with showing_progress() as progress:
+        report = check(paths or (), options, progress, to=bound)
+    output.finish(report)

@@ -1,0 +1,115 @@
+"""The flags that several commands share, and how they become Options."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from auditor.errors import UsageError
+
+if TYPE_CHECKING:
+    from auditor.options import Options
+
+
+def _channels(incomplete: str) -> list[str]:
+    from auditor.policy import load_policy
+
+    return [name for name in (*load_policy().channels, "all") if name.startswith(incomplete)]
+
+
+def split(values: list[str] | None) -> list[str]:
+    """A repeatable flag also takes a list with commas."""
+    return [word.strip() for value in values or () for word in value.split(",") if word.strip()]
+
+
+def pairs(flag: str, shape: str, values: list[str] | None) -> list[tuple[str, str]]:
+    """Each NAME=VALUE of a flag. A wrong one is not repeated, since an address can hold a password."""
+    found = [(name.strip(), value) for name, _, value in (each.partition("=") for each in values or ())]
+    if not all(name.replace("-", "").replace("_", "").isalnum() and value.strip() for name, value in found):
+        raise UsageError(f"{flag} takes {shape}")
+    return found
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    channel: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", autocompletion=_channels, help="nuget, pypi, maven, github, npm, a side feed, or all."),
+    ] = None
+    package: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this package; a meta package brings its parts.")
+    ] = None
+    platform: Annotated[list[str] | None, Option(metavar="NAME", help="Only this platform: linux-x64, win, arm64.")] = (
+        None
+    )
+    python: Annotated[list[str] | None, Option(metavar="X.Y", help="Only the wheels for this Python.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        given = {"channels": self.channel, "packages": self.package, "platforms": self.platform, "pythons": self.python}
+        return {name: split(values) for name, values in given.items()}
+
+
+@dataclass(frozen=True)
+class Declaring:
+    cuda: Annotated[str | None, Option(metavar="MAJOR", help="Hold to this CUDA, not the declared one.")] = None
+    cudnn: Annotated[str | None, Option(metavar="MAJOR", help="Likewise for cuDNN.")] = None
+    tensorrt: Annotated[str | None, Option(metavar="MAJOR", help="Likewise for TensorRT.")] = None
+    glibc: Annotated[str | None, Option(metavar="X.Y", help="Hold to this glibc floor.")] = None
+    self_built: Annotated[bool, Option("--self-built", help="Hold files only to their own claims and these flags.")] = (
+        False
+    )
+
+    def settings(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class Gating:
+    fail_on: Annotated[
+        Literal["error", "warning", "never"], Option(case_sensitive=False, help="The level that gives exit code 1.")
+    ] = "error"
+    baseline: Annotated[Path | None, Option(metavar="REPORT.json", help="Fail only on faults that are new since.")] = (
+        None
+    )
+    against: Annotated[
+        str | None, Option(metavar="previous|VERSION|FILE", help="The release to compare platforms with.")
+    ] = None
+
+    def settings(self) -> dict[str, Any]:
+        from auditor.serial import load_report
+
+        return {**vars(self), "baseline": load_report(self.baseline) if self.baseline else None}
+
+
+CacheDir = Annotated[Path | None, Option(metavar="DIR", envvar="ORT_AUDIT_CACHE_DIR", help="Where facts are cached.")]
+
+
+@dataclass(frozen=True)
+class Running:
+    url: Annotated[
+        list[str] | None, Option(metavar="CHANNEL=URL", help="Point a channel at a mirror, or at a folder of files.")
+    ] = None
+    config: Annotated[Path | None, Option(metavar="FILE", help="Default: ort-audit.toml, or pyproject.toml.")] = None
+    jobs: Annotated[int, Option(min=1, max=64, metavar="N", help="Files fetched and read at once.")] = 4
+    timeout: Annotated[float, Option(max=3600, metavar="SECONDS", help="How long a server may stay silent.")] = 30
+    cache_dir: CacheDir = None
+    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")] = False
+
+    def settings(self) -> dict[str, Any]:
+        from auditor.config import load_config
+
+        return {
+            "urls": dict(pairs("--url", "CHANNEL=URL, such as nuget=./packages", self.url)),
+            "config": load_config(self.config),
+            "jobs": self.jobs,
+            "timeout": self.timeout,
+            "cache_dir": self.cache_dir,
+            "cache": not self.no_cache,
+        }
+
+
+def options_from(*groups: Narrowing | Declaring | Gating | Running, **more: Any) -> "Options":
+    from auditor.options import Options
+
+    return Options(**{name: value for group in groups for name, value in group.settings().items()}, **more)

@@ -1,0 +1,25 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from auditor.cli.output import Output
+
+
+def command(
+    file: Annotated[Path, Argument(metavar="FILE", readable=False, help="A package or a single library.")],
+    output: Output,
+) -> None:
+    """Show what a package or a library needs, with no verdict.
+
+    Formats: text, json.
+    """
+    from auditor.api import inspect
+    from auditor.findings import EXIT_CODES
+    from auditor.reports.inspection import as_json, as_text
+
+    output.validate(("text", "json"))
+    contents = inspect(file)
+    output.write(partial(as_text, contents), {"json": partial(as_json, contents)})
+    raise Exit(EXIT_CODES["incomplete" if contents.problems else "pass"])

@@ -1,0 +1,85 @@
+"""Where results go: one format to stdout, and any more to files."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from auditor.cli.flags import pairs
+from auditor.errors import AuditError, UsageError, describe
+from auditor.reports import FORMATS, render
+from auditor.reports.safe import printable
+from auditor.reports.terminal import Terminal
+
+if TYPE_CHECKING:
+    from auditor.findings import Report
+
+_ALIASES = {"md": "markdown", "txt": "text"}
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[str, typer.Option(metavar="FORMAT", help="What goes to stdout.")] = "text"
+    output: Annotated[
+        list[str] | None, typer.Option(metavar="FORMAT=PATH", help="Also write this format to a file. Repeatable.")
+    ] = None
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Leave nothing out of the text.")] = False
+
+    def validate(self, formats: Sequence[str] = FORMATS) -> None:
+        """Before the work, so that a typo does not cost a download."""
+        for name in (_format(self.format), *(name for name, _ in self._files())):
+            if name not in formats:
+                raise UsageError(f"unknown format '{name}'; this command has {', '.join(formats)}")
+        paths = [path for _, path in self._files()]
+        for path in paths:
+            if path.is_dir() or paths.count(path) > 1:
+                raise UsageError(f"--output: {path} is {'a folder' if path.is_dir() else 'named twice'}")
+
+    def write(self, text: Callable[[Terminal], str], others: Mapping[str, Callable[[], str]]) -> None:
+        def rendered(name: str, terminal: Terminal) -> str:
+            return text(terminal) if name == "text" else others[name]()
+
+        failures = []
+        for name, path in self._files():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(rendered(name, Terminal(verbose=self.verbose)).encode(errors="backslashreplace"))
+            except OSError as error:
+                failures.append(f"cannot write {path}: {describe(error)}")
+        shown = sys.stdout.isatty()
+        color = not os.environ.get("NO_COLOR") and (shown or bool(os.environ.get("FORCE_COLOR")))
+        width = min(shutil.get_terminal_size().columns, 120) if shown else 120
+        try:
+            typer.echo(rendered(_format(self.format), Terminal(color, width, self.verbose)), nl=False, color=color)
+        except BrokenPipeError:
+            # The reader, such as head, has seen enough. The exit code must still be the verdict's.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if failures:
+            raise AuditError("; ".join(failures))
+
+    def write_report(self, report: "Report") -> None:
+        from auditor.reports import text
+
+        self.write(partial(text.render, report), {name: partial(render, report, name) for name in FORMATS})
+
+    def finish(self, report: "Report") -> NoReturn:
+        self.write_report(report)
+        raise typer.Exit(report.exit_code)
+
+    def _files(self) -> list[tuple[str, Path]]:
+        given = pairs("--output", "FORMAT=PATH, such as json=report.json", self.output)
+        return [(_format(name), Path(path).expanduser()) for name, path in given]
+
+
+def _format(text: str) -> str:
+    return _ALIASES.get(text.strip().lower(), text.strip().lower())

@@ -1,0 +1,18 @@
+"""The 1.18.0 mix-up, on stand-in packages that fixtures/demo.py builds."""
+
+from pathlib import Path
+
+from auditor.api import audit
+from auditor.findings import Report
+from auditor.options import Options
+
+INTRODUCTION = (
+    "These are small stand-in packages with the import lists reported for ONNX Runtime 1.18.0, "
+    "audited offline by the real pipeline."
+)
+
+
+def audit_demo() -> Report:
+    folders = {name: str(Path(__file__).with_name("packages") / name) for name in ("nuget", "github")}
+    packages = ["Microsoft.ML.OnnxRuntime.Gpu", "onnxruntime-gpu"]
+    return audit("1.18.0", Options(channels=list(folders), urls=folders, packages=packages, cache=False))

@@ -1,0 +1,80 @@
+"""The report for a terminal or a log."""
+
+from collections import defaultdict
+
+from auditor.filenames import parse_file_name, tag_python
+from auditor.findings import Report
+from auditor.prose import listed
+from auditor.reports.groups import Group, groups_of
+from auditor.reports.overview import HEADER, rows_of, summary_of
+from auditor.reports.terminal import TONES, Terminal
+from auditor.versions import numbers
+
+_MEMBERS_SHOWN = 4
+_LABEL = 12
+
+
+def render(report: Report, terminal: Terminal | None = None) -> str:
+    terminal = terminal or Terminal()
+    rows = [(*row[:-1], row.verdict.upper() if row.verdict == "fail" else row.verdict) for row in rows_of(report)]
+    blocks = [
+        terminal.table(HEADER, rows) if rows else [],
+        *(finding_lines(group, terminal) for group in groups_of(report.findings)),
+        [
+            f"{terminal.paint('problem', 'yellow')}{terminal.paint(f': {p.subject}: {p.reason}', '')}"
+            for p in report.problems
+        ],
+        [
+            *(line for notice in report.notices for line in terminal.wrap(notice, "notice: ")),
+            *_skipped(report, terminal),
+            terminal.paint(report.verdict.upper(), TONES[report.verdict])
+            + terminal.paint(f" {report.title}: {summary_of(report)}", ""),
+        ],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def finding_lines(group: Group, terminal: Terminal) -> list[str]:
+    first = group.first
+    tone = "dim" if first.excused else TONES[first.severity]
+    lines = [terminal.paint(f"{first.severity}[{first.rule}]", tone) + terminal.paint(f" {group.subject}", "bold")]
+    if group.members:
+        lines += terminal.wrap(listed(group.members, 999 if terminal.verbose else _MEMBERS_SHOWN), "  ")
+    short = min(max(len(first.declared), len(first.found)), 24)
+    for label, value, detail in (("declared", first.declared, first.source), ("found", first.found, first.evidence)):
+        lines += terminal.wrap(f"{value:{short}}   {detail}".rstrip(), f"  {label}".ljust(_LABEL))
+    if len(group.files) > 1 or (group.files and first.package and first.platform and not _is_plain(group)):
+        lines += terminal.wrap(_files(group, terminal.verbose or first.severity == "error"), "  in".ljust(_LABEL))
+    return lines + terminal.wrap(group.excuse or first.message, "  ")
+
+
+def _is_plain(group: Group) -> bool:
+    """Whether the package's name alone says which file it is."""
+    name = parse_file_name(group.files[0])
+    return name is not None and not name.platforms
+
+
+def _files(group: Group, in_full: bool) -> str:
+    names = [parse_file_name(file) for file in group.files]
+    if in_full or len(names) == 1 or not all(name and tag_python(name.tags) for name in names):
+        return ", ".join(group.files)
+    pythons = defaultdict(list)
+    for name in filter(None, names):
+        pythons[listed(name.platforms)].append(tag_python(name.tags))
+    return "the wheels for " + "; ".join(
+        f"{on}, Python {' '.join(sorted(each, key=numbers))}" for on, each in pythons.items()
+    )
+
+
+def _skipped(report: Report, terminal: Terminal) -> list[str]:
+    if terminal.verbose:
+        entries = [f"{each.rule or each.subject}: {each.reason}" for each in report.skipped]
+    else:
+        subjects = defaultdict(list)
+        for each in report.skipped:
+            subjects["" if each.rule else each.reason].append(each.rule or each.subject)
+        rules = subjects.pop("", [])
+        entries = [f"{listed(names, 4)}: {reason}" for reason, names in subjects.items()]
+        if rules and report.artifacts:
+            entries.append(f"all or part of {listed(rules, 99)} (-v says why)")
+    return [line for entry in entries for line in terminal.wrap(entry, "skipped: ", "dim")]
