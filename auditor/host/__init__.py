@@ -1,0 +1,78 @@
+"""The machine that ort-audit runs on. Only `doctor` and `which --this-machine` look at it; an audit never does."""
+
+import os
+import platform
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from auditor.host.description import Host, entries
+from auditor.host.driver import ask_driver
+from auditor.host.folders import default_folders, loader_cache, pip_folders, windows_folders
+from auditor.platforms import parse_platform
+from auditor.policy import load_policy
+from auditor.policy.gpus import Gpu
+
+__all__ = ["Host", "Machine", "own_site_packages", "this_host", "this_machine"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    platform: str
+    glibc: str | None
+    python: str
+    driver: str | None
+    gpus: tuple[Gpu, ...]
+    # The majors that the loader or pip's packages offer, oldest first.
+    cuda: tuple[int, ...]
+    cudnn: tuple[int, ...]
+
+
+def this_host() -> Host:
+    system = "musl" if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "") else platform.system()
+    name = f"{system}-{platform.machine()}".lower()
+    library, version = platform.libc_ver()
+    driver, gpus = ask_driver(load_policy().gpus)
+    return Host(
+        platform=next(iter(parse_platform(name)), name),
+        environ=dict(os.environ),
+        current_folder=str(Path.cwd()),
+        home=os.path.expanduser("~"),  # noqa: PTH111 - Path.home raises for a user without one
+        glibc=version if library == "glibc" else None,
+        macos=platform.mac_ver()[0] or None,
+        driver=driver,
+        gpus=gpus,
+    )
+
+
+def own_site_packages() -> list[Path]:
+    """Where the Python that runs ort-audit imports from."""
+    return [Path(entry) for entry in sys.path if entry and Path(entry).is_dir()]
+
+
+def this_machine() -> Machine:
+    return machine_of(this_host(), own_site_packages())
+
+
+def machine_of(host: Host, site_packages: list[Path]) -> Machine:
+    if host.windows:
+        folders = windows_folders(host, host.cpu) + host.folders_in("PATH")
+    else:
+        folders = host.folders_in("LD_LIBRARY_PATH") + default_folders(host)
+    names = {entry.name for folder in folders + pip_folders(site_packages) for entry in entries(folder)}
+    names |= {name for name, _ in loader_cache(host)}
+    found = list(filter(None, map(load_policy().nvidia.identify, names)))
+
+    def majors(*stems: str) -> tuple[int, ...]:
+        return tuple(sorted({major for library in found if library.stem in stems for major in library.majors}))
+
+    return Machine(
+        platform=host.platform,
+        glibc=host.glibc,
+        python=f"{sys.version_info.major}.{sys.version_info.minor}",
+        driver=host.driver,
+        gpus=host.gpus,
+        cuda=majors("cudart", "cublas"),
+        cudnn=majors("cudnn"),
+    )
