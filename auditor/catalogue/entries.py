@@ -1,0 +1,110 @@
+"""What is known of one package, at one version, on one channel and one platform."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from auditor.findings import Severity
+from auditor.policy.declarations import Stated
+from auditor.policy.gpus import Targets
+from auditor.versions import Version, numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flaw:
+    """A finding of an audit, or a fault that users reported."""
+
+    rule: str
+    severity: Severity
+    declared: str = ""
+    found: str
+    evidence: str = ""
+    # Where it was reported. Empty for what an audit found.
+    reported: str = ""
+    excused: bool = False
+
+    def __str__(self) -> str:
+        declared = f" where {self.declared} was declared" if self.rule.endswith("-major") and self.declared else ""
+        return f"{self.found}{declared} ({self.rule}{', reported' if self.reported else ''})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    channel: str
+    # The package that people ask for: Gpu, never its part Gpu.Linux.
+    package: str
+    version: str
+    # Empty for a part that every platform gets, such as NuGet's Managed.
+    platform: str = ""
+
+    @property
+    def release(self) -> Version:
+        """A file with no version sorts before every release."""
+        return Version.parse(self.version) or Version((), 0, (), self.version)
+
+    @property
+    def key(self) -> tuple[str, str, Version, str]:
+        return self.channel, self.package, self.release, self.platform
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wheels(Place):
+    """What an index lists."""
+
+    pythons: tuple[str, ...]
+    # The oldest manylinux tag. pip refuses the wheel on anything older.
+    tag_glibc: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Place):
+    gpu: bool = False
+    declared: dict[str, Stated] = field(default_factory=dict)
+    flaws: tuple[Flaw, ...] = ()
+    # The file that was read. Empty for a build that is only declared, and so is all down to `requires`.
+    file: str = ""
+    sha256: str = ""
+    complete: bool = True
+    cuda: tuple[int, ...] = ()
+    cudnn: tuple[int, ...] = ()
+    glibc: str = ""
+    macos: str = ""
+    targets: Targets = field(default_factory=Targets)
+    imports: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    pythons: tuple[str, ...] = ()
+    tag_glibc: str = ""
+    # False on a feed whose wheels were never listed: `pythons` are then those of the default index, or none.
+    listed: bool = True
+    # How a build that was not measured is known to exist.
+    source: str = ""
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.file)
+
+    @property
+    def basis(self) -> str:
+        return "measured" if self.measured else "declared only"
+
+    def majors(self, topic: Literal["cuda", "cudnn"]) -> tuple[int, ...]:
+        """The declaration stands in where nothing was measured, and for cuDNN, which new builds load late."""
+        found = self.cuda if topic == "cuda" else self.cudnn
+        if found or topic not in self.declared or (self.measured and topic == "cuda"):
+            return found
+        return (int(self.declared[topic].value),)
+
+    @property
+    def least_glibc(self) -> str:
+        if not self.platform.startswith("linux"):
+            return ""
+        declared = self.declared["glibc"].value if "glibc" in self.declared else ""
+        return max(self.glibc, self.tag_glibc, key=numbers) or declared
+
+
+@dataclass(frozen=True, kw_only=True)
+class Catalogue:
+    """The stored form: only what audits measured and indexes listed."""
+
+    schema: Literal[1] = 1
+    builds: tuple[Entry, ...]
+    wheels: tuple[Wheels, ...] = ()

@@ -1,0 +1,72 @@
+"""One release that fits, and what its taker should know."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from auditor.catalogue.demands import Wanted
+from auditor.catalogue.entries import Entry
+from auditor.catalogue.install import install_text
+from auditor.catalogue.releases import load_releases
+from auditor.policy import Policy
+from auditor.prose import listed
+from auditor.versions import numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    channel: str
+    package: str
+    version: str
+    platforms: tuple[str, ...]
+    # "measured" or "declared only".
+    basis: str
+    cuda: tuple[int, ...]
+    cudnn: tuple[int, ...]
+    # The least glibc of each Linux platform.
+    glibc: dict[str, str]
+    # Those with a listed wheel on every one of the platforms.
+    pythons: tuple[str, ...]
+    # The exact text to paste. It may have several lines.
+    install: str
+    cautions: tuple[str, ...]
+
+
+def offer_of(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> Offer:
+    entries = sorted(entries, key=lambda entry: entry.platform)
+    first = entries[0]
+    cautions = defaultdict(list)
+    for entry in entries:
+        for caution in dict.fromkeys(_cautions(entry, wanted, policy)):
+            cautions[caution].append(entry.platform)
+    return Offer(
+        channel=first.channel,
+        package=first.package,
+        version=first.version,
+        platforms=tuple(entry.platform for entry in entries),
+        basis=first.basis,
+        cuda=first.majors("cuda"),
+        cudnn=tuple(sorted({major for entry in entries for major in entry.majors("cudnn")})),
+        glibc={entry.platform: entry.least_glibc for entry in entries if entry.least_glibc},
+        pythons=tuple(each for each in first.pythons if all(e.listed and each in e.pythons for e in entries)),
+        install=install_text(entries, policy),
+        cautions=tuple(text if len(on) == len(entries) else f"{listed(on)}: {text}" for text, on in cautions.items()),
+    )
+
+
+def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
+    for flaw in entry.flaws:
+        if flaw.rule == "exec-stack":
+            yield f"glibc {policy.systems.glibc_refusing_exec_stack} and later refuse it: {flaw}"
+        elif flaw.severity == "error" or flaw.rule in ("windows-floor", "macos-floor", "msvc-runtime"):
+            yield str(flaw)
+        elif flaw.rule == "gpu-coverage" and not wanted.gpu:
+            yield flaw.found
+    if not entry.listed:
+        yield f"whether this feed has a wheel for {f'Python {wanted.python}' if wanted.python else 'your Python'} is unknown"
+    if wanted.glibc and entry.platform.startswith("linux") and not numbers(entry.least_glibc):
+        yield "the glibc that it needs is unknown"
+    if wanted.cudnn and entry.measured and not entry.cudnn:
+        yield "it loads cuDNN late, so that major is the declared one"
+    if caution := load_releases().cautions.get(entry.channel):
+        yield caution
