@@ -1,0 +1,72 @@
+"""What the formats for CI systems share: a report as a few short, levelled messages."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from auditor.findings import SEVERITIES, Report, Severity
+from auditor.prose import counted
+from auditor.reports.groups import Group, groups_of
+from auditor.reports.overview import summary_of
+from auditor.reports.safe import printable
+from auditor.reports.terminal import Terminal
+from auditor.reports.text import finding_lines
+
+# A runner keeps ten annotations a level, and 4,096 characters of each.
+_PER_LEVEL, _MESSAGE_CHARACTERS, _TITLE_CHARACTERS = 10, 4000, 200
+_UNWRAPPED = Terminal(width=1 << 30)
+
+
+class Annotation(NamedTuple):
+    level: Severity
+    title: str
+    message: str
+
+
+def level_of(group: Group) -> Severity:
+    return "note" if group.first.excused else group.first.severity
+
+
+def heading_of(group: Group) -> str:
+    return finding_lines(group, _UNWRAPPED)[0]
+
+
+def details_of(group: Group) -> list[str]:
+    return [line.strip() for line in finding_lines(group, _UNWRAPPED)[1:]]
+
+
+def verdict_line(report: Report) -> str:
+    return printable(f"{report.verdict.upper()} {report.title}: {summary_of(report)}")
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def annotations_of(report: Report) -> list[Annotation]:
+    """Problems and notices come first, so that no number of findings can push them out."""
+    found = []
+    if report.problems:
+        title = f"The audit is incomplete: {counted(len(report.problems), 'problem')}"
+        found.append(_annotation("error", title, [f"{each.subject}: {each.reason}" for each in report.problems]))
+    if report.notices:
+        found.append(_annotation("note", "Notices", report.notices))
+    found += [_annotation(level_of(each), heading_of(each), details_of(each)) for each in groups_of(report.findings)]
+    return [each for level in SEVERITIES for each in _capped([one for one in found if one.level == level])]
+
+
+def closing_lines(report: Report) -> list[str]:
+    """For the log alone."""
+    skipped = [printable(f"skipped: {each.rule or each.subject}: {each.reason}") for each in report.skipped]
+    return [*skipped, verdict_line(report)]
+
+
+def _annotation(level: Severity, title: str, lines: Sequence[str]) -> Annotation:
+    message = shortened("\n".join(map(printable, lines)), _MESSAGE_CHARACTERS)
+    return Annotation(level, shortened(printable(title), _TITLE_CHARACTERS), message)
+
+
+def _capped(annotations: list[Annotation]) -> list[Annotation]:
+    if len(annotations) <= _PER_LEVEL:
+        return annotations
+    shown, rest = annotations[: _PER_LEVEL - 1], annotations[_PER_LEVEL - 1 :]
+    return [*shown, _annotation(rest[0].level, f"{len(rest)} more in the full report", [each.title for each in rest])]
