@@ -1,0 +1,34 @@
+from functools import partial
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from auditor.cli.flags import Narrowing, Running, options_from
+from auditor.cli.output import Output
+from auditor.cli.progress import showing_progress
+
+
+def command(
+    old: Annotated[str, Argument(metavar="OLD", help="A version, a file, a folder or a saved JSON report.")],
+    new: Annotated[str, Argument(metavar="NEW", help="Likewise; it need not be of the same kind.")],
+    narrowing: Narrowing,
+    output: Output,
+    running: Running,
+) -> None:
+    """Show what a user would notice between two releases or files.
+
+    It gives no verdict: it exits 0 when both sides were read whole, and 3 when not.
+
+    Formats: text, json, markdown.
+    """
+    from auditor.diff.compare import compare
+    from auditor.diff.wording import as_markdown, as_text
+    from auditor.findings import EXIT_CODES
+    from auditor.serial import to_json
+
+    output.validate(("text", "json", "markdown"))
+    options = options_from(narrowing, running)
+    with showing_progress() as progress:
+        diff = compare(old, new, options, progress)
+    output.write(partial(as_text, diff), {"json": partial(to_json, diff), "markdown": partial(as_markdown, diff)})
+    raise Exit(EXIT_CODES["pass" if diff.complete else "incomplete"])

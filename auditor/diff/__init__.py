@@ -1,0 +1,1 @@
+"""What a user would notice between two releases. See docs/diff.md."""

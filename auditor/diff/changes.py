@@ -1,0 +1,120 @@
+"""What differs between two builds for one platform."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from auditor.claims import oldest_tag
+from auditor.diff.model import Change, Size
+from auditor.diff.slots import Part, timeless
+from auditor.needs import nvidia_imports
+from auditor.policy import Policy
+from auditor.roles import CUDA_PROVIDER, role_of
+from auditor.versions import numbers
+
+# The parts of the Universal CRT are installed together.
+_UCRT = re.compile(r"^api-ms-win-crt-.*")
+FUTURE_GPUS = "future GPUs (PTX)"
+
+
+def changes_between(old: Part, new: Part, policy: Policy) -> list[Change]:
+    """Of a file that lacks a member, only the libraries that were read are compared."""
+    changes = []
+    if old.artifact.complete and new.artifact.complete:
+        before, after = _needs(old), _needs(new)
+        changes += [Change(topic, before[topic], after[topic]) for topic in before if before[topic] != after[topic]]
+        if not hides_gpus(old) and not hides_gpus(new):
+            changes += difference("gpus", _gpus(old, policy), _gpus(new, policy))
+            changes += difference("gpu-code", _gpu_code(old), _gpu_code(new))
+        changes += difference("frameworks", _frameworks(old), _frameworks(new))
+        changes += difference("libraries", _shipped(old), _shipped(new))
+    imported, imports = _imports(old, policy), _imports(new, policy)
+    if old.artifact.manifest.kind == new.artifact.manifest.kind == "library":
+        # Two single libraries are compared whatever they are called.
+        imported = dict(zip(imports, imported.values(), strict=False))
+        changes = [change for change in changes if change.topic != "libraries"]
+    for library in sorted(imported.keys() & imports.keys()):
+        changes += difference("imports", imported[library], imports[library], library)
+    return changes
+
+
+def difference(topic: str, old: Iterable[str], new: Iterable[str], library: str = "") -> list[Change]:
+    before, after = dict.fromkeys(old), dict.fromkeys(new)
+    lost, gained = (
+        tuple(each for each in own if each not in other) for own, other in ((before, after), (after, before))
+    )
+    return [Change(topic, lost, gained, library)] if lost or gained else []
+
+
+def hides_gpus(part: Part) -> bool:
+    return part.build.gpu and any(library.partial for library in part.libraries)
+
+
+def size_of(pairs: list[tuple[Part, Part]]) -> Size | None:
+    """Of siblings, the largest on each side."""
+    olds, news = zip(*pairs, strict=True)
+    parts = olds + news
+    if all(p.artifact.size and len({*map(p.artifact.platform_of, p.artifact.libraries)}) < 2 for p in parts):
+        return Size("file", *(max(part.artifact.size for part in side) for side in (olds, news)))
+    if all(part.artifact.complete for part in parts):
+        return Size("libraries", *(max(sum(each.size for each in p.libraries) for p in side) for side in (olds, news)))
+    return None
+
+
+def _needs(part: Part) -> dict[str, tuple[str, ...]]:
+    build, tags = part.build, part.artifact.tags
+    tag = oldest_tag(tags, "manylinux") or oldest_tag(tags, "macosx")
+
+    def newest(values: Iterable[str | None]) -> tuple[str, ...]:
+        return tuple(sorted(filter(None, values), key=numbers)[-1:])
+
+    return {
+        "cuda": ("mixed",) if build.mixed else tuple(map(str, build.cuda)),
+        "cudnn": tuple(map(str, build.cudnn)),
+        "tensorrt": tuple(map(str, build.tensorrt)),
+        "glibc": newest([build.glibc]),
+        "glibcxx": newest(library.glibcxx for library in part.libraries),
+        "cxxabi": newest(library.cxxabi for library in part.libraries),
+        "macos": newest([build.macos]),
+        "wheel-tag": (f"{'macOS' if 'macosx' in tag.source else 'manylinux'} {tag.value}",) if tag else (),
+    }
+
+
+def _gpus(part: Part, policy: Policy) -> list[str]:
+    """Jetson and the other rare parts matter on the platform that they have."""
+    targets, everything = part.build.targets, part.build.platform == "linux-arm64"
+    served = [str(gpu) for gpu in policy.gpus if (gpu.watched or everything) and targets.serves(gpu)]
+    return served + [FUTURE_GPUS] * targets.serves_future_gpus
+
+
+def _gpu_code(part: Part) -> list[str]:
+    return [*part.build.targets.cubin, *(f"PTX {target}" for target in part.build.targets.ptx)]
+
+
+def _frameworks(part: Part) -> list[str]:
+    folders = (re.match(r"lib/([^/]+)/", library.path) for library in part.libraries if library.managed)
+    return sorted({match[1].lower() for match in folders if match})
+
+
+def _shipped(part: Part) -> list[str]:
+    return sorted({_spelling(timeless(library.name), library.format) for library in part.libraries})
+
+
+def _spelling(name: str, format: str) -> str:
+    """Windows ignores letter case."""
+    return _UCRT.sub("api-ms-win-crt-*.dll", name.lower()) if format == "pe" else name
+
+
+def _imports(part: Part, policy: Policy) -> dict[str, list[str]]:
+    shipped = set(_shipped(part))
+    found: dict[str, set[str]] = defaultdict(set)
+    for library in part.libraries:
+        preloads = part.artifact.manifest.preloads if role_of(library) == CUDA_PROVIDER else ()
+        nvidia = {each.name for each in nvidia_imports(library, policy.nvidia, preloads)}
+        names = found[_spelling(timeless(library.name), library.format)]
+        for name in {*library.imports, *library.delay_imports, *library.pinvokes, *nvidia}:
+            shown = _spelling(name, library.format)
+            if timeless(shown) in shipped or timeless(shown).startswith("libonnxruntime."):
+                shown = timeless(shown)
+            names.add(shown + " (delayed)" * (name in library.delay_imports and name not in library.imports))
+    return {library: sorted(names) for library, names in found.items()}

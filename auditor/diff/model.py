@@ -1,0 +1,58 @@
+"""The result of a comparison. Its fields are those of the JSON."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from auditor.facts import Problem
+
+Status = Literal["changed", "added", "removed", "unknown", "unchanged"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`old` is what only the old side has, and `new` what only the new one has."""
+
+    topic: str
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    # For imports: the library that has them.
+    library: str = ""
+
+
+@dataclass(frozen=True)
+class Size:
+    # A package for several platforms is measured by the unpacked libraries for each.
+    of: Literal["file", "libraries"]
+    old: int
+    new: int
+
+    @property
+    def growth(self) -> float:
+        return (self.new - self.old) / (self.old or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One package on one platform. Sibling wheels with the same changes share an entry."""
+
+    status: Status
+    channel: str
+    package: str
+    platform: str
+    pythons: tuple[str, ...] = ()
+    old_files: tuple[str, ...] = ()
+    new_files: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    size: Size | None = None
+    # What could not be compared, and why.
+    unknown: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diff:
+    schema: Literal[1] = 1
+    old: str
+    new: str
+    entries: tuple[Entry, ...]
+    problems: tuple[Problem, ...]
+    complete: bool

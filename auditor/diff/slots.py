@@ -1,0 +1,104 @@
+"""A side, cut into what is compared: one package on one platform."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from auditor.artifacts import Artifact
+from auditor.diff.sides import Side, meta_package
+from auditor.errors import UsageError
+from auditor.facts import Library
+from auditor.needs import Build
+from auditor.policy.declarations import package_key
+from auditor.selection import Selection
+from auditor.versions import numbers, same_version
+
+# A Python's tag, the hash that auditwheel adds, and a version before or after the suffix.
+_INCIDENTAL = re.compile(r"\.(?:cpython-|cp)\d[\w-]*|-[0-9a-f]{8,32}(?=\.)|(?:\.\d+)+(?=\.dylib$|\.so|$)")
+
+
+def timeless(name: str) -> str:
+    """A library's name, less what changes with every release or Python."""
+    return _INCIDENTAL.sub("", name.rpartition("/")[2])
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one file holds for one platform."""
+
+    artifact: Artifact
+    build: Build
+
+    @cached_property
+    def libraries(self) -> list[Library]:
+        return [each for each in self.artifact.libraries if self.artifact.platform_of(each) == self.build.platform]
+
+
+@dataclass(eq=False)
+class Slot:
+    # By Python version, which is empty for all but wheels.
+    parts: dict[str, Part] = field(default_factory=dict)
+
+    @property
+    def first(self) -> Part:
+        return next(iter(self.parts.values()))
+
+    @property
+    def artifact(self) -> Artifact:
+        return self.first.artifact
+
+    @property
+    def channel(self) -> str:
+        return self.artifact.channel
+
+    @property
+    def platform(self) -> str:
+        return self.first.build.platform
+
+    @property
+    def pythons(self) -> list[str]:
+        return sorted(self.parts, key=lambda python: (numbers(python), python))
+
+
+def name_of(artifact: Artifact) -> str:
+    return package_key(artifact.package or timeless(artifact.file))
+
+
+def family_of(artifact: Artifact) -> str:
+    """CUDA packages count as one, since their natives have moved between packages and their names have changed."""
+    return "cuda" if artifact.cuda_package else name_of(artifact)
+
+
+def slots_of(side: Side, selection: Selection) -> list[Slot]:
+    places: dict[tuple[str, str, str], list[Slot]] = defaultdict(list)
+    for artifact in side.report.artifacts:
+        if side.source == "report" and not _is_selected(artifact, selection):
+            continue
+        for build in artifact.builds or [Build(platform=each) for each in artifact.platforms or [""]]:
+            if selection.has_platform([build.platform]):
+                _place(Part(artifact, build), places[artifact.channel, name_of(artifact), build.platform], side)
+    return [slot for slots in places.values() for slot in slots]
+
+
+def _place(part: Part, slots: list[Slot], side: Side) -> None:
+    """A second file for the same Python, such as one for another manylinux, gets a slot of its own."""
+    artifact = part.artifact
+    for slot in slots:
+        if not same_version(slot.artifact.version, artifact.version):
+            raise UsageError(
+                f"{side.report.title} holds {artifact.package or artifact.file} {slot.artifact.version} and "
+                f"{artifact.version}; give one release on each side"
+            )
+        held = slot.parts.setdefault(artifact.python, part)
+        if held is part or (artifact.sha256 and held.artifact.sha256 == artifact.sha256):
+            return
+    slots.append(Slot({artifact.python: part}))
+
+
+def _is_selected(artifact: Artifact, selection: Selection) -> bool:
+    return (
+        (not selection.channels or artifact.channel in selection.channels)
+        and (selection.has_package(artifact.package) or selection.has_package(meta_package(artifact)))
+        and selection.has_python(artifact.python)
+    )
