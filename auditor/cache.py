@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -69,6 +70,7 @@ class Cache:
     """Entries are replaced atomically, so runs can share a folder without locks."""
 
     def __init__(self, folder: Path | None = None, notice: Callable[[str], None] = lambda message: None) -> None:
+        folder = folder or (Path(named) if (named := os.environ.get("ORT_AUDIT_CACHE_DIR")) else None)
         self._root = folder.expanduser() if folder else platformdirs.user_cache_path("ort-audit", appauthor=False)
         self._folder = self._root / f"facts-{_reader_version()}"
         self._notice = notice

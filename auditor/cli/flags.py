@@ -82,7 +82,7 @@ class Gating:
         return {**vars(self), "baseline": load_report(self.baseline) if self.baseline else None}
 
 
-CacheDir = Annotated[Path | None, Option(metavar="DIR", envvar="ORT_AUDIT_CACHE_DIR", help="Where facts are cached.")]
+CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where facts are cached; also ORT_AUDIT_CACHE_DIR.")]
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,26 @@ from auditor.fetchers.ranges import NoRanges, RangeFile
 from auditor.fetchers.source import Source, validator_of, whole_size
 
 
-def probe(http: Http, file: RemoteFile) -> RemoteFile:
-    """Fills in the size and the validator. Not by HEAD, which some feeds and signed links refuse."""
+def probe(http: Http, file: RemoteFile, known: str = "") -> RemoteFile:
+    """Fills in the size and the validator. While the validator is the `known` one, no byte of the file moves."""
     if file.size is not None and file.validator:
         return file
+    is_date = known.endswith(" GMT")
+    if is_date:
+        # If-Modified-Since would take an older file for the same one. Some feeds refuse HEAD, so it is only tried.
+        head = http.request(
+            "HEAD", str(file.location), headers={"Accept-Encoding": "identity"}, credential=file.credential
+        )
+        if head.status == 200 and validator_of(head) == known:
+            return replace(file, size=whole_size(head), validator=known)
     source = Source(http, file)
+    unless = {"If-None-Match": known} if known and known.isascii() and not is_date else {}
 
     def attempt() -> tuple[int | None, str]:
-        with source.open({"Range": "bytes=0-0"}) as stream:
+        with source.open({"Range": "bytes=0-0", **unless}) as stream:
             reply = stream.reply
+            if reply.status == 304 and unless:
+                return None, known
             if reply.status == 416:
                 return (0 if reply.headers.get("content-range") == "bytes */0" else None), ""
             if reply.status == 501:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import urlsplit
 
 from auditor import limits
 from auditor.cache import Alias, Read
@@ -54,7 +53,7 @@ def look_up(run: Run, file: RemoteFile) -> Read | RemoteFile:
     if file.digests:
         return read or (probe(run.http, file) if file.size is None else file)
     known = alias.validator if alias and read else ""
-    file = probe(run.http, file)
+    file = probe(run.http, file, known)
     return read if read and known and file.validator == known and file.size in (None, read.size) else file
 
 
@@ -76,10 +75,8 @@ def fetch(run: Run, name: str, file: RemoteFile) -> Read:
 
 
 def _key(file: RemoteFile) -> str:
-    if file.digests:
-        return repr(sorted(file.digests.items()))
-    # A signature in the query changes with every listing.
-    return f"{urlsplit(str(file.location))._replace(query='', fragment='').geturl()} {file.name}"
+    """Never the name: one name holds different bytes on different feeds."""
+    return repr(sorted(file.digests.items())) if file.digests else str(file.location)
 
 
 def _facts(run: Run, file: BinaryIO, sha256: str) -> Read:

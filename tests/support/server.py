@@ -77,6 +77,8 @@ def static(data, *, ranges=True, etag=True, headers=None):
 
     def handle(request):
         wanted = request.headers.get("Range")
+        if etag and request.headers.get("If-None-Match") == common["ETag"]:
+            return Response(status=304, headers=validator)
         unchanged = request.headers.get("If-Range") in (None, common.get("ETag"), common.get("Last-Modified"))
         if not ranges or not wanted or not unchanged:
             return Response(data, headers=common)
@@ -211,6 +213,8 @@ class _Connection(BaseHTTPRequestHandler):
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
+        if self.command == "HEAD":
+            return
         self._write(request, response.body[: response.cut])
         spoiled = response.cut is not None and response.cut < len(response.body)
         if spoiled:
