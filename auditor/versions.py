@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from auditor.errors import UsageError
 
 _SPELLING = re.compile(
-    r"v?(?P<release>\d{1,9}(?:\.\d{1,9}){1,3})(?P<label>(?:-|[._]?[a-z])[a-z0-9._-]{0,80})?(?:\+[\w.-]*)?",
+    r"v?(?P<release>\d{1,9}(?:\.\d{1,9}){1,3})"
+    r"(?P<label>(?:-|[._]?(?:dev|alpha|beta|preview|pre|post|rc|a|b|c)(?![a-z]))[a-z0-9._-]{0,80})?(?:\+[\w.-]*)?",
     re.IGNORECASE | re.ASCII,
 )
 _STABLE = 5
