@@ -30,7 +30,7 @@ def _check(audit: Audit) -> Outcomes:
             groups[need.artifact.release, family].append(need)
     if all(len({(need.artifact.channel, need.platform) for need in needs}) < 2 for needs in groups.values()):
         yield Skip("it takes default GPU builds of one version on two channels or platforms")
-    faults = [fault for needs in groups.values() for fault in _drifts(needs)]
+    faults = [fault for needs in groups.values() for fault in _drifts(needs, list(audit.policy.channels))]
     # One finding a build: a warning before a note, and CUDA before what follows from it.
     seen = set()
     for need, fault in sorted(faults, key=lambda pair: pair[1].severity == "note"):
@@ -50,9 +50,11 @@ def _needs(audit: Audit, family: Family) -> Iterator[_Need]:
             yield _Need(artifact, each.platform, member, named(family, majors), as_declared)
 
 
-def _drifts(needs: list[_Need]) -> Iterator[tuple[_Need, Fault]]:
+def _drifts(needs: list[_Need], channels: list[str]) -> Iterator[tuple[_Need, Fault]]:
     sound = [need for need in needs if need.as_declared]
-    votes = Counter(text for _, text in sorted({(need.artifact.channel, need.text) for need in sound}, reverse=True))
+    # Each channel has one vote for what is usual, and the first of them breaks a tie.
+    ballots = sorted({(channels.index(need.artifact.channel), need.text) for need in sound})
+    votes = Counter(text for _, text in ballots)
     usual = max(votes, key=votes.__getitem__, default=None)
     for need in needs:
         others = [other for other in (sound if need.as_declared else needs) if other.text != need.text]

@@ -31,7 +31,7 @@ def _check(audit: Audit) -> Outcomes:
                 found="; ".join(gaps),
                 evidence=str(targets),
                 message='There, inference fails with "no kernel image is available". '
-                "Add the targets to CMAKE_CUDA_ARCHITECTURES, with plain PTX for the newest.",
+                "Add the targets, and plain PTX for the newest.",
                 subjects=(*(f"sm_{sm}" for sm in sorted(lost)), *([] if targets.serves_future_gpus else ["PTX"])),
                 severity="error" if needed else None,
             )

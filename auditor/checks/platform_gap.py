@@ -18,6 +18,8 @@ def _check(audit: Audit) -> Outcomes:
         packages[artifact.channel, package_key(artifact.package), artifact.release].append(artifact)
         if artifact.manifest.kind == "nupkg":
             yield from _runtime_folders(audit, artifact)
+        if artifact.official and artifact.complete and not artifact.libraries:
+            yield from _hollow(audit, artifact)
     for (_, _, release), artifacts in packages.items():
         if release in parse_all(audit.policy.partial):
             yield Skip(f"{release} is declared partial")
@@ -67,6 +69,18 @@ def _wheel_grid(audit: Audit, wheels: list[Artifact]) -> Outcomes:
             message="Resolvers such as uv lock this release for that Python, and then cannot install it. "
             "Raise Requires-Python.",
             subjects=tuple(unbuilt),
+        )
+
+
+def _hollow(audit: Audit, artifact: Artifact) -> Outcomes:
+    package = audit.policy.package(audit.policy.channels[artifact.channel].protocol, artifact.package, artifact.release)
+    # A CUDA package is provider-missing's to judge.
+    if package and package.listed and not package.cuda:
+        yield Fault(
+            artifact,
+            declared="ONNX Runtime's libraries",
+            found="no library at all",
+            message="It installs, and serves no platform. Look for a build job whose output was not packed.",
         )
 
 
@@ -147,7 +161,8 @@ RULE = Rule(
     summary="a Python, platform, framework or channel is left without a package",
     checks="Holes in the grid of Python versions and platforms; a Requires-Python that admits a version with no wheel; "
     "with --against, a platform or .NET target framework that is gone; a NuGet runtime folder that .NET does not "
-    "pick; and a default channel that lacks a release. A release that is declared partial is exempt.",
+    "pick; a package with no library; and a default channel that lacks a release. "
+    "A release that is declared partial is exempt.",
     why="Nothing fails at release time. Those users stay on an old version, or break when they upgrade.",
     example="onnxruntime 1.24.1 requires Python >=3.10 and has no 3.10 wheel. onnxruntime-node 1.24.3 lost darwin/x64.",
     remedy="Publish what is missing; or announce the loss, and waive it with that reason.",

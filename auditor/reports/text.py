@@ -42,7 +42,10 @@ def finding_lines(group: Group, terminal: Terminal) -> list[str]:
         lines += terminal.wrap(listed(group.members, 999 if terminal.verbose else _MEMBERS_SHOWN), "  ")
     short = min(max(len(first.declared), len(first.found)), 24)
     for label, value, detail in (("declared", first.declared, first.source), ("found", first.found, first.evidence)):
-        lines += terminal.wrap(f"{value:{short}}   {detail}".rstrip(), f"  {label}".ljust(_LABEL))
+        both = f"{value:{short}}   {detail}".rstrip()
+        fits = _LABEL + len(both) <= terminal.width
+        lines += terminal.wrap(both if fits else value, f"  {label}".ljust(_LABEL))
+        lines += [] if fits else terminal.wrap(detail, " " * _LABEL)
     if len(group.files) > 1 or (group.files and first.package and first.platform and not _is_plain(group)):
         lines += terminal.wrap(_files(group, terminal.verbose or first.severity == "error"), "  in".ljust(_LABEL))
     return lines + terminal.wrap(group.excuse or first.message, "  ")

@@ -1,0 +1,57 @@
+import pytest
+
+from fixtures.builds import (
+    ort_archive,
+    ort_npm,
+    ort_nupkg,
+)
+from fixtures.packages import Link
+from tests.support.judging import found
+
+HERE = "$(MSBuildThisFileDirectory)"
+
+
+def dangling(path):
+    return [(finding.severity, finding.declared) for finding in found("dangling-reference", path)]
+
+
+@pytest.mark.parametrize(
+    ("member", "content", "named"),
+    [
+        (
+            "lib/cmake/ort/ortTargets.cmake",
+            'set(X "${_IMPORT_PREFIX}/lib64/libonnxruntime.so")',
+            "lib64/libonnxruntime.so",
+        ),
+        ("lib/pkgconfig/ort.pc", "prefix=/usr\nCflags: -I${prefix}/include/onnxruntime", "include/onnxruntime"),
+        ("include/extra.h", '#include "onnxruntime_float16.h"\n#include "stdint.h"', "include/onnxruntime_float16.h"),
+        ("lib/libextra.so", Link("libextra.so.1"), "lib/libextra.so.1"),
+    ],
+)
+def test_an_archive(tmp_path, member, content, named):
+    archive = ort_archive(tmp_path, "1.19.2", changes={member: content})
+    assert dangling(archive) == [("error", f"onnxruntime-linux-x64-1.19.2/{named}")]
+
+
+@pytest.mark.parametrize(("guarded", "expected"), [(False, [("error", "runtimes/win-x86/native/a.dll")]), (True, [])])
+def test_a_copy_item(tmp_path, guarded, expected):
+    path = rf"{HERE}..\..\runtimes\win-x86\native\a.dll"
+    condition = f"Exists('{path}')" if guarded else "'$(PlatformTarget)' == 'x86'"
+    props = f'<Project><ItemGroup><None Include="{path}" Condition="{condition}"/></ItemGroup></Project>'
+    assert dangling(ort_nupkg(tmp_path, "1.23.2", changes={"build/net8.0/a.props": props})) == expected
+
+
+def test_cpp_settings_are_one_warning_for_the_cpus_shipped(tmp_path):
+    libs = ";".join(f"{HERE}../../runtimes/{each}/native/a.lib" for each in ("win-x64", "win-arm64"))
+    props = f"<Project><Link><AdditionalDependencies>{libs}</AdditionalDependencies></Link></Project>"
+    changes = {"build/native/a.props": props, "buildTransitive/native/a.props": props}
+    assert dangling(ort_nupkg(tmp_path, "1.32.0", changes=changes)) == [("warning", "runtimes/win-x64/native/a.lib")]
+    assert dangling(ort_nupkg(tmp_path, "1.32.0", "linux-x64", changes=changes)) == []
+
+
+def test_entry_points(tmp_path):
+    assert dangling(ort_npm(tmp_path, "1.22.0", main="dist")) == []
+    assert dangling(ort_npm(tmp_path, "1.22.0", main="lib/a.js", types="a.d.ts")) == [
+        ("error", "package/lib/a.js"),
+        ("warning", "package/a.d.ts"),
+    ]
