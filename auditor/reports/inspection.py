@@ -1,5 +1,8 @@
 """What `inspect` shows: facts, and no verdict."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from auditor.checks.majors import named
 from auditor.facts import Contents, GpuCode, Library
 from auditor.limits import size_text
@@ -12,10 +15,15 @@ from auditor.serial import to_json
 _FAMILIES: tuple[Family, ...] = ("cuda", "cudnn", "tensorrt")
 
 
+@dataclass(frozen=True)
+class Inspection(Contents):
+    """What a package or a library holds."""
+
+    schema: Literal[1] = 1
+
+
 def as_json(contents: Contents) -> str:
-    return to_json(
-        {"schema": 1, "manifest": contents.manifest, "libraries": contents.libraries, "problems": contents.problems}
-    )
+    return to_json(Inspection(**vars(contents)))
 
 
 def as_text(contents: Contents, terminal: Terminal) -> str:
