@@ -1,0 +1,93 @@
+name: Release gate
+
+on:
+  workflow_call:
+    inputs:
+      artifact:
+        description: Before the upload. The name or pattern of this run's artifacts that hold the files.
+        type: string
+      to:
+        description: With artifact. CHANNEL=PATH, one a line; the files are under candidate/.
+        type: string
+      version:
+        description: After the upload. The published version to audit.
+        type: string
+      wait:
+        description: With version. Minutes to wait for a channel that is still indexing.
+        type: string
+      channel:
+        description: Where the files will go, or where the version is audited.
+        type: string
+      fail-on:
+        description: One of error, warning and never.
+        type: string
+        default: error
+      config:
+        description: A configuration file in the calling repository.
+        type: string
+      baseline:
+        description: A JSON report in the calling repository.
+        type: string
+    outputs:
+      verdict:
+        description: One of pass, fail, incomplete and error.
+        value: ${{ jobs.gate.outputs.verdict }}
+  workflow_dispatch:
+    inputs:
+      version:
+        description: The published version to audit
+        type: string
+        default: latest
+        required: true
+      channel:
+        description: Channels, with commas (empty for the default set)
+        type: string
+      wait:
+        description: Minutes to wait for a channel that is still indexing
+        type: string
+      fail-on:
+        description: The level that fails the run
+        type: choice
+        options: [error, warning, never]
+        default: error
+
+permissions: {}
+
+jobs:
+  gate:
+    name: Audit
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    permissions:
+      contents: read
+    outputs:
+      verdict: ${{ steps.audit.outputs.verdict }}
+    steps:
+      - name: Check out the caller's configuration
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - name: Check out ort-audit at this workflow's own commit
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          # Through JSON, since actionlint 1.7 does not know these two properties of the job context.
+          repository: ${{ fromJSON(toJSON(job)).workflow_repository }}
+          ref: ${{ fromJSON(toJSON(job)).workflow_sha }}
+          path: .ort-audit
+          persist-credentials: false
+      - if: inputs.artifact != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.artifact }}
+          path: candidate
+      - id: audit
+        uses: ./.ort-audit # zizmor: ignore[self-repository] actionlint 1.7 refuses $/
+        with:
+          paths: ${{ inputs.artifact != '' && inputs.to == '' && 'candidate' || '' }}
+          to: ${{ inputs.to }}
+          version: ${{ inputs.version }}
+          wait: ${{ inputs.wait }}
+          channel: ${{ inputs.channel }}
+          fail-on: ${{ inputs.fail-on }}
+          config: ${{ inputs.config }}
+          baseline: ${{ inputs.baseline }}

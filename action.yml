@@ -1,0 +1,99 @@
+name: ort-audit
+description: Hold what ONNX Runtime's packages really import against what was declared, before or after the upload.
+branding:
+  icon: package
+  color: blue
+
+inputs:
+  paths:
+    description: Before the upload. Files, folders or patterns to check, one a line.
+  to:
+    description: Before the upload. CHANNEL=PATH, one a line, for files that go to different channels.
+  version:
+    description: After the upload. The published version to audit, or latest.
+  wait:
+    description: With version. Minutes to wait for a channel that is still indexing.
+  channel:
+    description: Where the paths will go, or where the version is audited. One a line, or with commas.
+  package:
+    description: Only these packages.
+  platform:
+    description: Only these platforms, such as linux-x64 or win.
+  url:
+    description: CHANNEL=URL, one a line, to point a channel at a mirror.
+  fail-on:
+    description: The level that fails the step. One of error, warning and never.
+    default: error
+  config:
+    description: The configuration file, if not ort-audit.toml or pyproject.toml.
+  baseline:
+    description: A JSON report. Only faults that are new since then fail the step.
+  against:
+    description: The release to compare platforms with. A version, a file, or previous.
+  sarif:
+    description: Where to write a SARIF file.
+  junit:
+    description: Where to write a JUnit file.
+  arguments:
+    description: More flags, one a line, such as --cuda=12.
+  token:
+    description: Raises the rate limit of the github channel.
+    default: ${{ github.server_url == 'https://github.com' && github.token || '' }}
+
+outputs:
+  verdict:
+    description: One of pass, fail and incomplete, or error when no audit took place.
+    value: ${{ steps.audit.outputs.verdict || 'error' }}
+  report:
+    description: The path of the JSON report.
+    value: ${{ steps.audit.outputs.report }}
+  sarif:
+    description: The path of the SARIF file. Empty unless the audit was complete, and so fit to upload.
+    value: ${{ steps.audit.outputs.sarif }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+      with:
+        python-version: "3.13"
+        # The job keeps its own Python.
+        update-environment: false
+
+    - id: install
+      name: Install ort-audit
+      shell: bash
+      env:
+        BASE_PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        venv="$RUNNER_TEMP/ort-audit-venv"
+        "$BASE_PYTHON" -I -m venv "$venv"
+        python="$venv/bin/python"
+        if [ "$RUNNER_OS" = Windows ]; then python="$venv/Scripts/python.exe"; fi
+        "$python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        echo "python=$python" >> "$GITHUB_OUTPUT"
+
+    - id: audit
+      name: Audit
+      shell: bash
+      env:
+        GATE_PYTHON: ${{ steps.install.outputs.python }}
+        GATE_PATHS: ${{ inputs.paths }}
+        GATE_TO: ${{ inputs.to }}
+        GATE_VERSION: ${{ inputs.version }}
+        GATE_WAIT: ${{ inputs.wait }}
+        GATE_CHANNEL: ${{ inputs.channel }}
+        GATE_PACKAGE: ${{ inputs.package }}
+        GATE_PLATFORM: ${{ inputs.platform }}
+        GATE_URL: ${{ inputs.url }}
+        GATE_FAIL_ON: ${{ inputs.fail-on }}
+        GATE_CONFIG: ${{ inputs.config }}
+        GATE_BASELINE: ${{ inputs.baseline }}
+        GATE_AGAINST: ${{ inputs.against }}
+        GATE_SARIF: ${{ inputs.sarif }}
+        GATE_JUNIT: ${{ inputs.junit }}
+        GATE_ARGUMENTS: ${{ inputs.arguments }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+      run: |
+        "$GATE_PYTHON" -I -m auditor.cli.gate github
