@@ -9,11 +9,11 @@ from auditor.diff.model import Change, Size
 from auditor.diff.slots import Part, timeless
 from auditor.needs import nvidia_imports
 from auditor.policy import Policy
-from auditor.roles import CUDA_PROVIDER, role_of
+from auditor.roles import CUDA_PROVIDER, role_of, role_of_name
 from auditor.versions import numbers
 
 # The parts of the Universal CRT are installed together.
-_UCRT = re.compile(r"^api-ms-win-crt-.*")
+_UCRT = re.compile(r"^api-ms-win-crt-.*", re.IGNORECASE)
 FUTURE_GPUS = "future GPUs (PTX)"
 
 
@@ -39,11 +39,15 @@ def changes_between(old: Part, new: Part, policy: Policy) -> list[Change]:
 
 
 def difference(topic: str, old: Iterable[str], new: Iterable[str], library: str = "") -> list[Change]:
-    before, after = dict.fromkeys(old), dict.fromkeys(new)
-    lost, gained = (
-        tuple(each for each in own if each not in other) for own, other in ((before, after), (after, before))
-    )
+    before, after = ({_key(name): name for name in side} for side in (old, new))
+    lost = tuple(name for key, name in before.items() if key not in after)
+    gained = tuple(name for key, name in after.items() if key not in before)
     return [Change(topic, lost, gained, library)] if lost or gained else []
+
+
+def _key(name: str) -> str:
+    """Windows ignores letter case."""
+    return name.lower() if ".dll" in name.lower() else name
 
 
 def hides_gpus(part: Part) -> bool:
@@ -97,12 +101,7 @@ def _frameworks(part: Part) -> list[str]:
 
 
 def _shipped(part: Part) -> list[str]:
-    return sorted({_spelling(timeless(library.name), library.format) for library in part.libraries})
-
-
-def _spelling(name: str, format: str) -> str:
-    """Windows ignores letter case."""
-    return _UCRT.sub("api-ms-win-crt-*.dll", name.lower()) if format == "pe" else name
+    return sorted({timeless(library.name) for library in part.libraries})
 
 
 def _imports(part: Part, policy: Policy) -> dict[str, list[str]]:
@@ -111,10 +110,9 @@ def _imports(part: Part, policy: Policy) -> dict[str, list[str]]:
     for library in part.libraries:
         preloads = part.artifact.manifest.preloads if role_of(library) == CUDA_PROVIDER else ()
         nvidia = {each.name for each in nvidia_imports(library, policy.nvidia, preloads)}
-        names = found[_spelling(timeless(library.name), library.format)]
+        names = found[_key(timeless(library.name))]
         for name in {*library.imports, *library.delay_imports, *library.pinvokes, *nvidia}:
-            shown = _spelling(name, library.format)
-            if timeless(shown) in shipped or timeless(shown).startswith("libonnxruntime."):
-                shown = timeless(shown)
+            own = timeless(name) in shipped or role_of_name(name)
+            shown = timeless(name) if own else _UCRT.sub("api-ms-win-crt-*.dll", name)
             names.add(shown + " (delayed)" * (name in library.delay_imports and name not in library.imports))
-    return {library: sorted(names) for library, names in found.items()}
+    return {library: sorted(names, key=lambda name: (name.lower(), name)) for library, names in found.items()}

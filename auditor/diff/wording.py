@@ -37,6 +37,9 @@ def as_text(diff: Diff, terminal: Terminal) -> str:
     for entry in _detailed(diff):
         lines = [terminal.paint(_subject(entry), "bold")]
         for label, phrases in _rows(entry, str, str, "->"):
+            if len(label) > _LABEL - 4:
+                lines += terminal.wrap(label, "  ")
+                label = ""
             for index, phrase in enumerate(phrases):
                 tone = "red" if phrase.startswith("lost") else ""
                 lines += terminal.wrap(phrase, f"  {'' if index else label}".ljust(_LABEL), tone)
@@ -62,12 +65,16 @@ def as_markdown(diff: Diff) -> str:
         blocks.append("**This comparison is incomplete.**")
         blocks.append("\n".join(f"- {code(each.subject)}: {prose(each.reason)}" for each in diff.problems))
     for entry in _detailed(diff):
-        lines = [f"- **{label}:** {'; '.join(phrases)}" for label, phrases in _rows(entry, prose, code, "→")]
+        lines = [_bullet(label, phrases) for label, phrases in _rows(entry, prose, code, "→")]
         blocks += [f"### {prose(_subject(entry))}", "\n".join(lines)]
     for status in _TONES:
         if lines := [f"- {prose(_subject(each) + _why(each))}" for each in _brief(diff) if each.status == status]:
             blocks += [f"### {_word(status).capitalize()}", "\n".join(lines)]
     return "\n\n".join(blocks) + "\n"
+
+
+def _bullet(label: str, phrases: list[str]) -> str:
+    return f"- {label}:" + (f" {phrases[0]}" if len(phrases) == 1 else "".join(f"\n  - {each}" for each in phrases))
 
 
 def _detailed(diff: Diff) -> list[Entry]:
@@ -102,11 +109,8 @@ def _summary(diff: Diff) -> str:
 
 def _rows(entry: Entry, words: _Style, name: _Style, arrow: str) -> Iterator[tuple[str, list[str]]]:
     for change in entry.changes:
-        phrases = _phrases(change, name if change.topic in _NAMES else words, arrow)
-        if change.library:
-            yield "imports of", [name(change.library), *phrases]
-        else:
-            yield _LABELS.get(change.topic, change.topic), phrases
+        label = f"{name(change.library)} imports" if change.library else _LABELS.get(change.topic, change.topic)
+        yield label, _phrases(change, name if change.topic in _NAMES else words, arrow)
     if size := entry.size:
         label = "size" if size.of == "file" else "size of libraries"
         yield label, [f"{size_text(size.old)} {arrow} {size_text(size.new)} ({size.growth:+.0%})"]
@@ -131,4 +135,4 @@ def _phrases(change: Change, style: _Style, arrow: str) -> list[str]:
 
 def _stem(name: str) -> str:
     """cublas64_11.dll is succeeded by cublas64_12.dll, and nvinfer.dll by nvinfer_10.dll."""
-    return re.sub(r"[\d_.]+| \(delayed\)", "", name)
+    return re.sub(r"[\d_.]+| \(delayed\)", "", name.lower())
