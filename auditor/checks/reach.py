@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 
 from auditor.artifacts import Artifact
 from auditor.facts import Library
@@ -25,15 +24,19 @@ class Reach:
     def __init__(self, artifact: Artifact) -> None:
         self._artifact = artifact
         self._paths = PackagePaths(artifact.manifest)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for path in filter(named_like_library, artifact.manifest.files):
-            self._by_stem[_stem(path)].append(path)
+        files = list(filter(named_like_library, artifact.manifest.files))
+        self._by_name = {base_name(path).lower(): path for path in files}
+        self._by_stem = {_stem(path): path for path in files}
         self._loaded_first = {(lib.folder, lib.soname) for lib in artifact.libraries if role_of(lib) in (CORE, SHARED)}
         self._found_by_some = {name for lib in artifact.libraries for name in lib.imports if self._searches(lib, name)}
 
-    def namesakes(self, name: str) -> list[str]:
-        """The package's files that are this library, in any folder and of any version."""
-        return self._by_stem.get(_stem(name), [])
+    def anywhere(self, name: str) -> str:
+        """The package's file of this name, in whatever folder."""
+        return self._by_name.get(base_name(name).lower(), "")
+
+    def namesake(self, name: str) -> str:
+        """The same, or else another version of that library."""
+        return self.anywhere(name) or self._by_stem.get(_stem(name), "")
 
     def finds(self, library: Library, name: str) -> bool:
         if self._searches(library, name) or name in self._artifact.manifest.preloads:
@@ -48,8 +51,7 @@ class Reach:
             return True
         # A wheel's Python code can add any of its folders to the DLL search; ORT's own code adds none.
         in_wheel = library.format == "pe" and self._artifact.manifest.kind == "wheel"
-        elsewhere = [path for path in self.namesakes(name) if base_name(path).lower() == name.lower()]
-        return in_wheel and any(not role or ".libs/" in path for path in elsewhere)
+        return in_wheel and (path := self.anywhere(name)) != "" and (not role or ".libs/" in path)
 
     def _searches(self, library: Library, name: str) -> bool:
         if library.format == "pe" or self._artifact.platform_of(library).startswith("android"):

@@ -53,12 +53,10 @@ def _resolve(artifact: Artifact, library: Library, name: str, reach: Reach, poli
         return None if in_system else _Unresolved(name, "is an absolute path outside the system", hard)
     if policy.nvidia.identify(name):
         return None
-    if namesakes := reach.namesakes(name):
+    if namesake := reach.namesake(name):
         # Code outside ORT may load such a library itself beforehand, which cannot be seen.
-        doubtful = not role_of(library) and base_name(name) in map(base_name, namesakes)
-        return _Unresolved(
-            name, f"is out of the loader's reach (the package has {namesakes[0]})", hard and not doubtful
-        )
+        doubtful = not role_of(library) and bool(reach.anywhere(name))
+        return _Unresolved(name, f"is out of the loader's reach (the package has {namesake})", hard and not doubtful)
     if role_of_name(name) and _ort_comes_from_elsewhere(artifact):
         return None
     if artifact.manifest.kind == "library" and (OWN_FOLDER.match(name) or _BUNDLED.search(name)):
