@@ -1,0 +1,61 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+from auditor.cli.flags import Narrowing, Running, options_from
+from auditor.cli.output import Output
+from auditor.cli.progress import showing_progress
+from auditor.errors import UsageError
+from auditor.reports import FORMATS
+from auditor.versions import Version
+
+_LAST = 3
+
+
+def command(
+    *,
+    last: Annotated[
+        int | None, Option(min=1, metavar="N", help=f"The newest N versions of each channel. Default: {_LAST}.")
+    ] = None,
+    since: Annotated[str | None, Option(metavar="VERSION", help="This version and all later ones.")] = None,
+    repo: Annotated[str | None, Option(metavar="OWNER/NAME", help="The repository that holds the issues.")] = None,
+    file_issues: Annotated[bool, Option("--file-issues", help="Write to it, with GITHUB_TOKEN.")] = False,
+    state: Annotated[
+        Path | None, Option(metavar="FILE", help="Remember digests here, to notice replaced and removed files.")
+    ] = None,
+    warnings: Annotated[bool, Option("--warnings", help="File warnings as well as errors.")] = False,
+    max_new: Annotated[int, Option(min=0, metavar="N", help="The most issues to file in one run.")] = 10,
+    narrowing: Narrowing,
+    fail_on: Annotated[
+        Literal["error", "warning", "never"], Option(case_sensitive=False, help="The level that gives exit code 1.")
+    ] = "error",
+    output: Output,
+    running: Running,
+) -> None:
+    """Audit recent releases, and keep GitHub issues in step with them.
+
+    Without --file-issues it only shows what it would write.
+    """
+    from auditor.scan.report import render, render_text
+    from auditor.scan.request import ScanRequest
+    from auditor.scan.sync import scan
+
+    output.validate()
+    if last and since is not None:
+        raise UsageError("give --last or --since, not both")
+    request = ScanRequest(
+        last=last or _LAST,
+        since=None if since is None else Version.of(since),
+        repo=repo and repo.strip(),
+        file_issues=file_issues,
+        state=state and state.expanduser(),
+        warnings=warnings,
+        max_new=max_new,
+    )
+    options = options_from(narrowing, running, fail_on=fail_on)
+    with showing_progress() as progress:
+        report = scan(request, options, progress)
+    output.write(partial(render_text, report), {name: partial(render, report, name) for name in FORMATS})
+    raise Exit(report.exit_code)

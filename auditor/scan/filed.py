@@ -1,0 +1,67 @@
+"""Which of a repository's issues are the scan's own."""
+
+from dataclasses import dataclass, field
+
+from auditor.facts import Problem
+from auditor.scan.faults import Scope
+from auditor.scan.marker import Body
+from auditor.scan.tracker import Issue, Tracker
+from auditor.versions import Version
+
+_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+
+
+@dataclass(frozen=True, eq=False)
+class Filed:
+    issue: Issue
+    body: Body
+
+    @property
+    def scope(self) -> Scope:
+        marker = self.body.marker
+        return Scope(marker.channel, Version.parse(marker.release), marker.rule)
+
+    @property
+    def title(self) -> str:
+        return self.issue.title
+
+    @property
+    def is_open(self) -> bool:
+        return self.issue.state == "open"
+
+
+@dataclass
+class Register:
+    login: str = ""
+    filed: list[Filed] = field(default_factory=list)
+    # A channel with an unreadable marker gets no new issue, as that could be a duplicate.
+    problems: list[Problem] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def read_register(tracker: Tracker, channels: list[str]) -> Register:
+    register = Register(tracker.login())
+    for issue in tracker.issues(register.login):
+        for channel in channels:
+            _enter(register, issue, channel)
+    return register
+
+
+def _enter(register: Register, issue: Issue, channel: str) -> None:
+    author = issue.user.login if issue.user else ""
+    # Only an app that the repository has installed can write as a bot.
+    trusted = issue.user is not None and (issue.user.type == "Bot" or author == register.login)
+    try:
+        body = Body.parse(issue.body or "", channel)
+    except ValueError as error:
+        if trusted:
+            reason = f"{error}. Until then nothing new is filed for {channel}"
+            register.problems.append(Problem(f"issue {issue.number}", reason, channel))
+        return
+    if body is None:
+        return
+    # A scan with a maintainer's own token names that maintainer in the marker; a pasted marker names someone else.
+    if trusted or (body.marker.author == author and issue.author_association in _INSIDERS):
+        register.filed.append(Filed(issue, body))
+    else:
+        register.notices.append(f"issue {issue.number} has a marker but another author, and is left alone")

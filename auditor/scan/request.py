@@ -1,0 +1,25 @@
+"""What a scan is asked to do, beyond the options of an audit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from auditor.findings import Severity
+from auditor.versions import Version
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanRequest:
+    last: int
+    # Takes the place of `last`.
+    since: Version | None
+    repo: str | None
+    file_issues: bool
+    state: Path | None
+    warnings: bool
+    max_new: int
+
+    def window(self, versions: list[Version]) -> list[Version]:
+        return [each for each in versions if each >= self.since] if self.since else versions[-self.last :]
+
+    def covers(self, severity: Severity) -> bool:
+        return severity == "error" or self.warnings
