@@ -11,13 +11,17 @@ from auditor.policy.declarations import package_key
 _INCIDENTAL = re.compile(r"\d+(\.\d+)+|(?<=cpython-)\d+t?|(?<=\.cp)\d+t?|(?<=napi-v)\d+")
 
 
+def timeless_path(path: str) -> str:
+    return _INCIDENTAL.sub("#", path)
+
+
 def fault_keys(finding: Finding) -> set[tuple[str, ...]]:
     """What identifies a fault in any version: one key for each of its subjects."""
 
     def timeless(text: str) -> str:
         return text.replace(finding.version, "0.0") if finding.version else text
 
-    member = _INCIDENTAL.sub("#", timeless(finding.member))
+    member = timeless_path(timeless(finding.member))
     place = (finding.rule, finding.channel, package_key(finding.package), finding.platform, member)
     return {(*place, timeless(subject)) for subject in finding.subjects or ("",)}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from auditor.checks import find_rule
 from auditor.errors import UsageError
-from auditor.findings import Severity
+from auditor.findings import SEVERITIES, Severity
 from auditor.policy import Policy, load_policy
 from auditor.policy.channels import Channel, Package, Protocol
 from auditor.policy.declarations import Declaration
@@ -38,7 +38,7 @@ class Config(Table):
     packages: tuple[Package, ...] = ()
     declarations: tuple[Declaration, ...] = ()
     partial: tuple[str, ...] = ()
-    severities: dict[str, Severity] = field(default_factory=dict)
+    severities: dict[str, str] = field(default_factory=dict)
     require: Requirements = field(default_factory=Requirements)
     waivers: tuple[Waiver, ...] = ()
 
@@ -66,7 +66,14 @@ class Config(Table):
         return policy
 
     def rule_severities(self) -> dict[str, Severity]:
-        return {find_rule(name).id: severity for name, severity in self.severities.items()}
+        return {find_rule(name).id: _severity(text) for name, text in self.severities.items()}
+
+
+def _severity(text: str) -> Severity:
+    for severity in SEVERITIES:
+        if severity == text.lower():
+            return severity
+    raise UsageError(unknown("severity", text, SEVERITIES))
 
 
 def _channel(name: str, settings: ChannelSettings, base: Policy) -> Channel:

@@ -82,7 +82,7 @@ def make_plan(run: Run, requests: Sequence[Request]) -> Plan:
         if request not in failed:
             plan.haul.listings += listings
             _note_absences(run, plan, request, listings, found)
-        for file in {file.name: file for _, files in answer.values() for file in files}.values():
+        for file in {(file.name, file.location): file for _, files in answer.values() for file in files}.values():
             _take(run, plan, request.channel, file)
     return plan
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from auditor.baseline import timeless_path
 from auditor.filenames import parse_file_name, tag_python
 from auditor.findings import Report
 from auditor.prose import listed
@@ -39,7 +40,7 @@ def finding_lines(group: Group, terminal: Terminal) -> list[str]:
     tone = "dim" if first.excused else TONES[first.severity]
     lines = [terminal.paint(f"{first.severity}[{first.rule}]", tone) + terminal.paint(f" {group.subject}", "bold")]
     if group.members:
-        lines += terminal.wrap(listed(group.members, 999 if terminal.verbose else _MEMBERS_SHOWN), "  ")
+        lines += terminal.wrap(", ".join(group.members) if terminal.verbose else _members(group), "  ")
     short = min(max(len(first.declared), len(first.found)), 24)
     for label, value, detail in (("declared", first.declared, first.source), ("found", first.found, first.evidence)):
         both = f"{value:{short}}   {detail}".rstrip()
@@ -49,6 +50,12 @@ def finding_lines(group: Group, terminal: Terminal) -> list[str]:
     if len(group.files) > 1 or (group.files and first.package and first.platform and not _is_plain(group)):
         lines += terminal.wrap(_files(group, terminal.verbose or first.severity == "error"), "  in".ljust(_LABEL))
     return lines + terminal.wrap(group.excuse or first.message, "  ")
+
+
+def _members(group: Group) -> str:
+    """Each sibling wheel's Python module has a name of its own, and one stands for them all."""
+    paths = {timeless_path(path): path for path in reversed(group.members)} if len(group.files) > 1 else {}
+    return listed(sorted(paths.values()) or group.members, _MEMBERS_SHOWN)
 
 
 def _is_plain(group: Group) -> bool:

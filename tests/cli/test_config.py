@@ -72,7 +72,7 @@ def test_a_wrong_configuration_names_its_cause(gate, text, cause):
 
 
 def test_severities_and_own_declarations(gate):
-    assert gate("[severities]\ncuda-major = 'warning'").code == 0
+    assert gate("[severities]\ncuda-major = 'Warning'").code == 0
     assert gate("[severities]\ncuda-major = 'warning'", "--fail-on", "warning").code == 1
     assert gate("[[declarations]]\nsince = 1.18\ncuda = 12").code == 0
     assert gate("[[declarations]]\nsince = 1.20\ncuda = 12").code == 1

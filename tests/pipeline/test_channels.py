@@ -68,6 +68,13 @@ def test_a_bad_file_stops_no_other_and_a_finding_outranks_it(server, tmp_path):
     assert (report.exit_code, [each.subject for each in report.problems]) == (1, [wheels[0].name])
 
 
+def test_two_files_of_one_name_in_a_folder_are_both_audited(tmp_path):
+    for cuda in (11, 12):
+        ort_wheel(tmp_path / str(cuda), "1.22.0", cuda=cuda)
+    report = audited("1.22.0", tmp_path, "pypi")
+    assert (report.verdict, len(report.artifacts)) == ("fail", 2)
+
+
 def test_a_package_that_was_asked_for_must_be_there(tmp_path):
     ort_wheel(tmp_path, "1.22.0")
     assert audited("1.22.0", tmp_path, "pypi").verdict == "pass"
