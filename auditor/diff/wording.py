@@ -28,7 +28,7 @@ _SETS = dict.fromkeys(("python", "gpu-code", "frameworks", "libraries", "imports
 _NAMES = ("imports", "libraries", "package")
 _STATUS = {"unknown": "not compared", "unchanged": "no change"}
 _TONES = {"removed": "red", "added": "green", "unknown": "yellow", "unchanged": "dim"}
-_LABEL = 21
+_LABEL, _API_SETS_SHOWN = 21, 4
 _Style = Callable[[str], str]
 
 
@@ -130,7 +130,15 @@ def _phrases(change: Change, style: _Style, arrow: str) -> list[str]:
             old.remove(name)
             new.remove(successor)
     sides = zip(_SETS[change.topic], (old, new), strict=True)
-    return phrases + [f"{word} {', '.join(map(style, names))}" for word, names in sides if names]
+    return phrases + [f"{word} {_names(names, style)}" for word, names in sides if names]
+
+
+def _names(names: list[str], style: _Style) -> str:
+    """A change of linker flags can swap dozens of API sets, which would hide the rest. The JSON has each."""
+    api_sets = [name for name in names if name.lower().startswith("api-ms-win-")]
+    if len(api_sets) <= _API_SETS_SHOWN:
+        return ", ".join(map(style, names))
+    return ", ".join([*(style(name) for name in names if name not in api_sets), f"{len(api_sets)} Windows API sets"])
 
 
 def _stem(name: str) -> str:

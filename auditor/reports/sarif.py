@@ -65,7 +65,6 @@ def _rules() -> list[_Json]:
 def _rule(id: str, level: str, summary: str, checks: str, help: str) -> _Json:
     return {
         "id": id,
-        "name": id.title().replace("-", ""),
         "shortDescription": {"text": summary},
         "fullDescription": {"text": shortened(checks, _DESCRIPTION_CHARACTERS)},
         "help": {"text": help},

@@ -250,6 +250,14 @@ def test_wrong_usage_names_its_cause(cli, old, tmp_path):
         assert cause in result.err
 
 
+def test_a_flood_of_api_sets_is_counted_in_text_and_listed_in_json(cli, diff, old, new):
+    names = [f"api-ms-win-core-{each}-l1-1-0.dll" for each in ("debug", "file", "heap", "path", "synch")]
+    ort_nupkg(old, "1.18.0", changes={"onnxruntime.dll": pe("onnxruntime.dll")})
+    ort_nupkg(new, "1.18.1", changes={"onnxruntime.dll": pe("onnxruntime.dll", imports=[*names, "dxgi.dll"])})
+    assert "added dxgi.dll, 5 Windows API sets" in cli("diff", old, new).out
+    assert changes(diff(old, new)[0])["onnxruntime.dll"][1] == [*names, "dxgi.dll"]
+
+
 def test_hostile_names_stay_text(cli, old, new):
     name = "\x1b[2J ::error::##[x] `@a` <b>.dll"
     ort_nupkg(old, "1.18.0")
