@@ -1,0 +1,69 @@
+"""Stand-ins for the 1.18.0 NuGet packages and release archives, packed from real libraries.
+
+The GPU jar of 1.18.0 is a CUDA 12 build and its wheels are CUDA 11 builds, so both sides of the mix-up are real.
+"""
+
+import re
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+from auditor.roles import JNI, PROVIDER, SHARED, role_of_name
+
+VERSION = "1.18.0"
+_NOTE = "A stand-in package, packed from real libraries."
+
+
+def libraries(jar: Path, platform: str, folder: Path, providers_from: Path | None = None) -> list[Path]:
+    """The jar's natives for a platform, with the providers of a wheel in place of its own when one is given."""
+    folder.mkdir(parents=True)
+    for package in filter(None, (jar, providers_from)):
+        with zipfile.ZipFile(package) as archive:
+            for name in archive.namelist():
+                role = role_of_name(name)
+                wanted = f"/{platform}/" in name and role not in ("", JNI)
+                if wanted if package == jar else role == SHARED or role.startswith(PROVIDER):
+                    with archive.open(name) as source, (folder / Path(name).name).open("wb") as target:
+                        shutil.copyfileobj(source, target)
+    return sorted(folder.iterdir())
+
+
+def nupkg(layout: Path, natives: list[Path], folder: Path) -> Path:
+    """A published package with its version and natives replaced, and without its dependency on .Managed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / layout.name.replace("1.32.0", VERSION)
+    replacements = {native.name: native for native in natives}
+    with zipfile.ZipFile(layout) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as target:
+        for name in source.namelist():
+            if native := replacements.get(Path(name).name):
+                target.write(native, name)
+            elif name.endswith(".nuspec"):
+                text = re.sub(r"<dependency [^>]*Managed[^>]*>", "", source.read(name).decode())
+                target.writestr(
+                    name, text.replace("1.32.0", VERSION).replace("<description>", f"<description>{_NOTE} ")
+                )
+            else:
+                target.writestr(name, source.read(name))
+    return path
+
+
+def archive(platform: str, natives: list[Path], folder: Path) -> Path:
+    top = f"onnxruntime-{platform}-gpu-{VERSION}"
+    (folder / "README.md").write_text(_NOTE)
+    (folder / "VERSION_NUMBER").write_text(VERSION)
+    members = {f"{top}/lib/{native.name}": native for native in natives}
+    members |= {f"{top}/{name}": folder / name for name in ("README.md", "VERSION_NUMBER")}
+    if platform.startswith("win"):
+        with zipfile.ZipFile(folder / f"{top}.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
+            for name, file in members.items():
+                packed.write(file, name)
+        return folder / f"{top}.zip"
+    core = f"{top}/lib/libonnxruntime.so"
+    with tarfile.open(folder / f"{top}.tgz", "w:gz", compresslevel=1) as tarball:
+        for name, file in members.items():
+            tarball.add(file, f"{core}.{VERSION}" if name == core else name)
+        link = tarfile.TarInfo(core)
+        link.type, link.linkname = tarfile.SYMTYPE, f"libonnxruntime.so.{VERSION}"
+        tarball.addfile(link)
+    return folder / f"{top}.tgz"
