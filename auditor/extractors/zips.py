@@ -20,6 +20,7 @@ _DIRECTORY_ENTRY = b"PK\x01\x02"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _LONGEST_DATA_DESCRIPTOR = 24
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_BEST_DEFLATE_RATIO = 1032
 _INPUT_BYTES = 1 << 18
 
 
@@ -62,6 +63,9 @@ def _chunks(file: BinaryIO, entry: zipfile.ZipInfo, end: int) -> Iterator[bytes]
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ReadError(f"{entry.filename} uses zip method {entry.compress_type}; only store and deflate are read")
     stored = _stored(file, _data_offset(file, entry, end), entry.compress_size)
+    # A reader that stops early never reaches the check at the end, and takes the recorded size on trust.
+    if entry.file_size > entry.compress_size * _BEST_DEFLATE_RATIO:
+        raise ReadError(f"{entry.filename} is damaged: it cannot inflate to the size recorded")
     size = crc = 0
     try:
         for chunk in _inflated(stored) if entry.compress_type == zipfile.ZIP_DEFLATED else stored:

@@ -9,6 +9,7 @@ import pytest
 from auditor.errors import ReadError
 from auditor.extractors import zips
 from auditor.extractors.members import CHUNK_BYTES
+from fixtures.libraries import pe
 from fixtures.packages import Link, zip_bytes
 from fixtures.samples import contents_of
 
@@ -75,7 +76,7 @@ def test_only_a_nupkg_has_percent_encoded_names():
         ((16, "<I", 0), "size or CRC"),
         ((20, "<I", 2**31), "does not match its member b"),
         ((24, "<I", 1), "size or CRC"),
-        ((24, "<I", 2**31), "size or CRC"),
+        ((24, "<I", 999), "size or CRC"),
         ((42, "<I", 0), "does not match its member"),
         ((42, "<I", 2**31), "does not match its member"),
         ((46, "c", b"c"), "does not match its member c"),
@@ -84,6 +85,12 @@ def test_only_a_nupkg_has_percent_encoded_names():
 def test_a_directory_that_lies(field, reason):
     with pytest.raises(ReadError, match=reason):
         contents_of(with_directory_field(*field))
+
+
+def test_quick_mode_does_not_trust_an_impossible_size():
+    package = with_directory_field(24, "<I", 2**31, {"a.dll": pe("a.dll", imports=["b.dll"], gpu=bytes(8192))})
+    with pytest.raises(ReadError, match="cannot inflate to the size recorded"):
+        contents_of(package, quick=True)
 
 
 @pytest.mark.parametrize("hidden", [0, 1, 2])
