@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from auditor.facts import Library, Manifest
 from auditor.filenames import tag_python
 from auditor.needs import Build, platform_of
-from auditor.policy.declarations import Stated
+from auditor.policy.declarations import Stated, package_key
 from auditor.versions import Version
 
 
@@ -43,6 +43,17 @@ class Artifact:
     @property
     def python(self) -> str:
         return tag_python(self.tags)
+
+    @property
+    def meta_package(self) -> str:
+        """The package that users ask for: .Gpu for .Gpu.Windows, and otherwise this one."""
+        parent, _, last = self.package.rpartition(".")
+        return parent if self.cuda_package and last.lower() in ("windows", "linux") else self.package
+
+    @property
+    def family(self) -> str:
+        """CUDA packages count as one, since their natives have moved between packages and their names have changed."""
+        return "cuda" if self.cuda_package else package_key(self.package)
 
     def platform_of(self, library: Library) -> str:
         return platform_of(library, self.platforms)

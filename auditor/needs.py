@@ -1,5 +1,6 @@
 """What libraries need of the machine, worked out from their imports."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -125,3 +126,8 @@ def wants_executable_stack(library: Library) -> bool:
     if library.stack is None:
         return library.format == "elf" and library.system != "android" and library.arch in ("x64", "x86", "arm")
     return "E" in library.stack
+
+
+def target_frameworks(libraries: Iterable[Library]) -> list[str]:
+    folders = (re.match(r"lib/([^/]+)/", library.path) for library in libraries if library.managed)
+    return sorted({match[1].lower() for match in folders if match})

@@ -26,8 +26,8 @@ class Selection:
     platforms: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()
 
-    def has_package(self, name: str) -> bool:
-        return not self.packages or package_matches(name, self.packages)
+    def has_package(self, *names: str) -> bool:
+        return not self.packages or any(package_matches(name, self.packages) for name in names)
 
     def has_platform(self, platforms: Sequence[str]) -> bool:
         named = [platform for platform in platforms if platform]

@@ -6,7 +6,7 @@ from auditor.versions import same_version
 
 def _check(audit: Audit) -> Outcomes:
     if audit.recorded is None:
-        yield Skip("only `scan --state` remembers files")
+        yield Skip("only scan, with --state, remembers files")
         return
     for recorded in audit.recorded:
         listings = [

@@ -3,7 +3,7 @@ from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 
 def _check(audit: Audit) -> Outcomes:
     if audit.recorded is None:
-        yield Skip("only `scan --state` remembers digests")
+        yield Skip("only scan, with --state, remembers digests")
         return
     digests = {(each.channel, each.file): each.sha256 for each in audit.recorded}
     for artifact in audit.artifacts:

@@ -7,6 +7,7 @@ from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 from auditor.checks.wheel_grid import admitted_without_wheel, cells_of, holes
 from auditor.facts import ListedFile
 from auditor.filenames import parse_file_name
+from auditor.needs import target_frameworks
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
 from auditor.versions import Version, parse_all
@@ -123,20 +124,17 @@ def _gone(audit: Audit) -> Outcomes:
 
 
 def _families(artifacts: Iterable[Artifact]) -> dict[tuple[str, str], list[Artifact]]:
-    """CUDA packages count as one, since their natives have moved between packages and their names have changed."""
     families = defaultdict(list)
     for each in artifacts:
-        families[each.channel, "cuda" if each.cuda_package else package_key(each.package)].append(each)
+        families[each.channel, each.family].append(each)
     return families
 
 
 def _served(artifacts: list[Artifact]) -> set[str]:
     """Platforms, and .NET target frameworks less their SDK level: net9.0-android for net9.0-android35.0."""
     platforms = {build.platform for artifact in artifacts for build in artifact.builds if build.platform}
-    folders = (
-        re.match(r"lib/([^/]+)/", library.path) for each in artifacts for library in each.libraries if library.managed
-    )
-    return platforms | {re.sub(r"(-[a-z]+)[\d.]+$", r"\1", match[1].lower()) for match in folders if match}
+    frameworks = target_frameworks(library for artifact in artifacts for library in artifact.libraries)
+    return platforms | {re.sub(r"(-[a-z]+)[\d.]+$", r"\1", framework) for framework in frameworks}
 
 
 def _absent_releases(audit: Audit) -> Outcomes:

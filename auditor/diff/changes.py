@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from auditor.claims import oldest_tag
 from auditor.diff.model import Change, Size
 from auditor.diff.slots import Part, timeless
-from auditor.needs import nvidia_imports
+from auditor.needs import nvidia_imports, target_frameworks
 from auditor.policy import Policy
 from auditor.roles import CUDA_PROVIDER, role_of, role_of_name
 from auditor.versions import numbers
@@ -26,7 +26,7 @@ def changes_between(old: Part, new: Part, policy: Policy) -> list[Change]:
         if not hides_gpus(old) and not hides_gpus(new):
             changes += difference("gpus", _gpus(old, policy), _gpus(new, policy))
             changes += difference("gpu-code", _gpu_code(old), _gpu_code(new))
-        changes += difference("frameworks", _frameworks(old), _frameworks(new))
+        changes += difference("frameworks", target_frameworks(old.libraries), target_frameworks(new.libraries))
         changes += difference("libraries", _shipped(old), _shipped(new))
     imported, imports = _imports(old, policy), _imports(new, policy)
     if old.artifact.manifest.kind == new.artifact.manifest.kind == "library":
@@ -93,11 +93,6 @@ def _gpus(part: Part, policy: Policy) -> list[str]:
 
 def _gpu_code(part: Part) -> list[str]:
     return [*part.build.targets.cubin, *(f"PTX {target}" for target in part.build.targets.ptx)]
-
-
-def _frameworks(part: Part) -> list[str]:
-    folders = (re.match(r"lib/([^/]+)/", library.path) for library in part.libraries if library.managed)
-    return sorted({match[1].lower() for match in folders if match})
 
 
 def _shipped(part: Part) -> list[str]:

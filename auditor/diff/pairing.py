@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 
-from auditor.diff.sides import Side, meta_package
-from auditor.diff.slots import Slot, family_of, name_of
+from auditor.diff.sides import Side
+from auditor.diff.slots import Slot, name_of
 from auditor.filenames import parse_file_name, tag_python
 from auditor.policy.declarations import package_key, package_matches
 
@@ -12,13 +12,13 @@ _Key = Callable[[Slot], Hashable]
 _SURE: tuple[_Key, ...] = (
     lambda slot: (slot.channel, name_of(slot.artifact), slot.platform, slot.artifact.tags),
     lambda slot: (slot.channel, name_of(slot.artifact), slot.platform),
-    lambda slot: (slot.channel, family_of(slot.artifact), slot.platform, slot.first.build.cuda),
+    lambda slot: (slot.channel, slot.artifact.family, slot.platform, slot.first.build.cuda),
 )
 # These would take the wrong partner where the right one was not read.
 _LIKELY: tuple[_Key, ...] = (
-    lambda slot: (slot.channel, family_of(slot.artifact), slot.platform),
+    lambda slot: (slot.channel, slot.artifact.family, slot.platform),
     lambda slot: (slot.artifact.manifest.kind, name_of(slot.artifact), slot.platform),
-    lambda slot: (slot.artifact.manifest.kind, family_of(slot.artifact), slot.platform),
+    lambda slot: (slot.artifact.manifest.kind, slot.artifact.family, slot.platform),
 )
 
 
@@ -64,12 +64,10 @@ def doubt(side: Side, other: Side, slot: Slot, python: str | None = None) -> str
     if _has_gap(side, slot):
         return "was not read whole"
     artifact, report = slot.artifact, side.report
-    kin = [each for each in report.artifacts if (each.channel, family_of(each)) == (slot.channel, family_of(artifact))]
+    kin = [each for each in report.artifacts if (each.channel, each.family) == (slot.channel, artifact.family)]
     listings = [each for each in report.listings if each.channel == slot.channel]
     asked = any(
-        package_matches(name, [each.package])
-        for each in listings
-        for name in (artifact.package, meta_package(artifact))
+        package_matches(name, [each.package]) for each in listings for name in (artifact.package, artifact.meta_package)
     )
     if not kin and not asked and not _is_one_file(side) and not side.source == other.source == "folder":
         return "does not cover it"

@@ -81,9 +81,4 @@ def _packages_like(artifacts: list[Artifact]) -> list[str]:
     """GitHub's archives have changed their names, and NuGet's natives have moved to the parts of a meta package."""
     if any(each.manifest.kind == "archive" for each in artifacts):
         return []
-    return sorted({meta_package(each) for each in artifacts})
-
-
-def meta_package(artifact: Artifact) -> str:
-    parent, _, last = artifact.package.rpartition(".")
-    return parent if artifact.cuda_package and last.lower() in ("windows", "linux") else artifact.package
+    return sorted({each.meta_package for each in artifacts})

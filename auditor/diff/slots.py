@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from auditor.artifacts import Artifact
-from auditor.diff.sides import Side, meta_package
+from auditor.diff.sides import Side
 from auditor.errors import UsageError
 from auditor.facts import Library
 from auditor.needs import Build
@@ -65,11 +65,6 @@ def name_of(artifact: Artifact) -> str:
     return package_key(artifact.package or timeless(artifact.file))
 
 
-def family_of(artifact: Artifact) -> str:
-    """CUDA packages count as one, since their natives have moved between packages and their names have changed."""
-    return "cuda" if artifact.cuda_package else name_of(artifact)
-
-
 def slots_of(side: Side, selection: Selection) -> list[Slot]:
     places: dict[tuple[str, str, str], list[Slot]] = defaultdict(list)
     for artifact in side.report.artifacts:
@@ -99,6 +94,6 @@ def _place(part: Part, slots: list[Slot], side: Side) -> None:
 def _is_selected(artifact: Artifact, selection: Selection) -> bool:
     return (
         (not selection.channels or artifact.channel in selection.channels)
-        and (selection.has_package(artifact.package) or selection.has_package(meta_package(artifact)))
+        and selection.has_package(artifact.package, artifact.meta_package)
         and selection.has_python(artifact.python)
     )

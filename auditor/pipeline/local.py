@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from auditor.artifacts import Artifact
 from auditor.cache import Read
 from auditor.errors import AuditError, ReadError, UsageError
 from auditor.facts import ListedFile, Listing, Problem
@@ -71,7 +70,9 @@ def _add(run: Run, haul: Haul, candidate: Candidate, read: Read) -> None:
         haul.skip(candidate.name, "it holds no native library")
         return
     artifact = artifact_of(run, _channel(run, candidate, read, identity), candidate.name, read, identity)
-    if not _is_selected(run, artifact):
+    if not (
+        run.selection.has_package(artifact.package, artifact.meta_package) and run.selection.has_python(artifact.python)
+    ):
         return
     haul.add(artifact, read)
     if run.options.self_built:
@@ -96,10 +97,3 @@ def _channel(run: Run, candidate: Candidate, read: Read, identity: Identity) -> 
             f"this {kind} cannot go to {listed(candidate.channels, last=' or ')}; it belongs on {PROTOCOL_OF[kind]}"
         )
     return fitting[0]
-
-
-def _is_selected(run: Run, artifact: Artifact) -> bool:
-    """A meta package brings its parts, whose names start with its own."""
-    parent = artifact.package.rpartition(".")[0] if artifact.cuda_package else ""
-    wanted = run.selection.has_package(artifact.package) or (parent != "" and run.selection.has_package(parent))
-    return wanted and run.selection.has_python(artifact.python)
