@@ -49,18 +49,18 @@ def closing_note(marker: Marker) -> str:
 def _text(fault: Fault, marker: Marker, rows: list[tuple[str, ...]], shown: int) -> str:
     scope, findings = fault.scope, [each.finding for each in fault.evidence]
     where = f"{code(str(scope.version))} on" if scope.version else "the nightly builds on"
-    claims = dict.fromkeys((_pair(f.declared, f.source), _pair(f.found, f.evidence)) for f in findings)
-    messages = dict.fromkeys(prose(_cut(finding.message)) for finding in findings)
+    claims = list(dict.fromkeys(((f.declared, f.source), (f.found, f.evidence)) for f in findings))
+    messages = list(dict.fromkeys(finding.message for finding in findings))
     # Where room is short, the other lists shrink with that of the files.
     most = _VARIANTS if shown == len(rows) else min(_VARIANTS, shown + 1)
     blocks = [
         f"**{fault.severity}** {code(scope.rule)} in {where} {code(scope.channel)}: "
         f"{prose(find_rule(scope.rule).summary)}.",
-        "\n".join(table(("declared", "found"), list(claims)[:most])),
+        "\n".join(table(("declared", "found"), ([_pair(*side) for side in claim] for claim in claims[:most]))),
         _more(len(claims) - most, "more variant"),
         "" if scope.version else _builds(marker),
         "### Who is hurt, and what to do",
-        "\n".join(f"- {message}" for message in list(messages)[:most]),
+        "\n".join(f"- {prose(_cut(message))}" for message in messages[:most]),
         "### Affected files",
         "\n".join(table(("file", "member", "sha256"), rows[:shown])),
         _more(len(rows) - shown, "more row"),
