@@ -9,7 +9,7 @@ from pathlib import Path
 
 from auditor.host.description import Host, entries
 from auditor.host.driver import ask_driver
-from auditor.host.folders import default_folders, loader_cache, pip_folders, windows_folders
+from auditor.host.folders import pip_folders, searched_files
 from auditor.platforms import parse_platform
 from auditor.policy import load_policy
 from auditor.policy.gpus import Gpu
@@ -56,13 +56,8 @@ def this_machine() -> Machine:
 
 
 def machine_of(host: Host, site_packages: list[Path]) -> Machine:
-    if host.windows:
-        folders = windows_folders(host, host.cpu) + host.folders_in("PATH")
-    else:
-        folders = host.folders_in("LD_LIBRARY_PATH") + default_folders(host)
-    names = {entry.name for folder in folders + pip_folders(site_packages) for entry in entries(folder)}
-    names |= {name for name, _ in loader_cache(host)}
-    found = list(filter(None, map(load_policy().nvidia.identify, names)))
+    files = searched_files(host) + [file for folder in pip_folders(site_packages) for file in entries(folder)]
+    found = list(filter(None, map(load_policy().nvidia.identify, {file.name for file in files})))
 
     def majors(*stems: str) -> tuple[int, ...]:
         return tuple(sorted({major for library in found if library.stem in stems for major in library.majors}))

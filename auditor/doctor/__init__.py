@@ -1,0 +1,86 @@
+"""Why an installed ONNX Runtime does not load. Nothing that is inspected is loaded or run. See docs/doctor.md."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from auditor import limits
+from auditor.doctor.case import Case
+from auditor.doctor.conclusion import Conclusion
+from auditor.doctor.discovery import Finder
+from auditor.doctor.install import Install
+from auditor.doctor.pasted import explain, provider_named
+from auditor.doctor.pythons import Environment, environment_at
+from auditor.doctor.results import Diagnosis
+from auditor.doctor.shelf import Shelf
+from auditor.errors import ReadError, UsageError, describe
+from auditor.facts import Problem
+from auditor.host import Host, own_site_packages, this_host
+from auditor.policy.tables import unknown
+from auditor.roles import PROVIDER
+
+__all__ = ["Diagnosis", "diagnose"]
+_PROVIDERS = ("cpu", "cuda", "tensorrt", "openvino", "dnnl", "qnn", "rocm", "migraphx", "webgpu")
+_NOT_PYTHON = re.compile(r"Exception in thread|java\.lang\.|DllNotFound|Microsoft\.ML\.")
+
+
+def diagnose(
+    path: Path | None = None,
+    *,
+    providers: Sequence[str] = (),
+    preload: bool = False,
+    error: str | None = None,
+    host: Host | None = None,
+) -> Diagnosis:
+    """Examine what lies at `path`, or else the active Python environment, and explain a pasted `error`."""
+    _validate(path, error)
+    host = host or this_host()
+    shelf = Shelf(host)
+    finder, conclusion = Finder(host, shelf), Conclusion(host)
+    subject = host.spell(path.absolute()) if path else "the active Python environment"
+    if error is not None:
+        conclusion.add_pasted(explain(error))
+    try:
+        installs = finder.at(path.absolute()) if path else [] if _NOT_PYTHON.search(error or "") else _active(finder)
+        named = provider_named(error or "") if path else ""
+        for install in installs:
+            asked = _roles(providers, install) if providers else [named] if named else None
+            conclusion.add_case(Case(host, install, shelf, asked, preload), finder.problems)
+        if not installs and not finder.problems and (path or error is None):
+            raise ReadError("no ONNX Runtime was found there; name an environment, a folder, a jar or a library")
+    except (OSError, ReadError) as failure:
+        finder.problems.append(Problem(subject, describe(failure)))
+    return conclusion.diagnosis(subject if path or error is None else "the pasted error", finder.problems)
+
+
+def _validate(path: Path | None, error: str | None) -> None:
+    if path and not os.path.lexists(path):
+        raise UsageError(f"{path} does not exist")
+    if error is not None and not error.strip():
+        raise UsageError("--error: the text is empty")
+    if error and len(error) > limits.MIB:
+        raise UsageError(f"--error: the text is over {limits.limit_text(limits.MIB)}; paste the lines around the error")
+
+
+def _active(finder: Finder) -> list[Install]:
+    """ort-audit may live in an environment of its own, so one that the shell has activated comes first."""
+    host = finder.host
+    if prefix := host.environ.get("VIRTUAL_ENV"):
+        return finder.in_environment(environment_at(host, host.path(prefix)))
+    own = environment_at(host, Path(sys.prefix))
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    found = finder.in_environment(Environment(tuple(own_site_packages()), own.prefix, own.home, version))
+    conda = host.environ.get("CONDA_PREFIX")
+    return finder.in_environment(environment_at(host, host.path(conda))) if conda and not found else found
+
+
+def _roles(providers: Sequence[str], install: Install) -> list[str]:
+    present = (module.role.removeprefix(PROVIDER) for module in install.modules if module.role.startswith(PROVIDER))
+    known = list(dict.fromkeys((*_PROVIDERS, *present)))
+    names = [text.lower().removesuffix("executionprovider") for text in providers]
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown("provider", name, known))
+    return [PROVIDER + name for name in names if name != "cpu"]

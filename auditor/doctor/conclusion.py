@@ -1,0 +1,134 @@
+"""Causes and trees, gathered into one diagnosis."""
+
+from collections.abc import Sequence
+
+from auditor.artifacts import Artifact
+from auditor.doctor.case import Case
+from auditor.doctor.examine import examine
+from auditor.doctor.results import Advice, Cause, Diagnosis, Tree
+from auditor.facts import Manifest, Problem
+from auditor.findings import SEVERITIES, Skipped, fingerprint, verdict_of
+from auditor.host import Host
+from auditor.needs import builds_of, load_sets
+from auditor.policy import load_policy
+from auditor.prose import listed
+from auditor.roles import CUDA_PROVIDER, PROVIDER
+
+_PROVIDER_NAMES = {"cuda": "CUDA", "tensorrt": "TensorRT", "openvino": "OpenVINO"}
+_ONLY_RUNNING = ("gpu-coverage", "driver", "no-gpu")
+
+
+class Conclusion:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._artifacts: list[Artifact] = []
+        self._findings: list[Advice] = []
+        self._trees: list[Tree] = []
+        self._problems: list[Problem] = []
+        self._skipped: list[Skipped] = []
+        self._summaries: list[str] = []
+
+    def add_pasted(self, causes: Sequence[Cause]) -> None:
+        self._findings += (_advice(cause, None) for cause in causes)
+        if causes:
+            self._summaries.append("The pasted error is explained above.")
+        else:
+            reason = "not recognised as a loader's error; paste all of it, with the lines before it on stderr"
+            self._problems.append(Problem("the pasted error", reason))
+
+    def add_case(self, case: Case, unread: Sequence[Problem]) -> None:
+        artifact = _artifact(case)
+        outcomes = list(dict.fromkeys(examine(case)))
+        causes = [each for each in outcomes if isinstance(each, Cause)]
+        if unread:
+            # A file that could not be read is not absent.
+            causes = [cause for cause in causes if cause.rule != "provider-missing"]
+        self._artifacts.append(artifact)
+        self._findings += (_advice(cause, artifact) for cause in causes)
+        self._problems += (each for each in outcomes if isinstance(each, Problem))
+        self._skipped += (each for each in outcomes if isinstance(each, Skipped))
+        for load in case.loads:
+            refused = any(c.rule in ("exec-stack", "macos-floor") and c.member == load.module.name for c in causes)
+            role, required, loads = load.module.role, case.is_required(load), load.succeeds and not refused
+            self._trees.append(Tree(artifact=artifact.id, role=role, required=required, loads=loads, root=load.root))
+        self._summaries.append(_summary(case, causes))
+
+    def diagnosis(self, title: str, problems: Sequence[Problem]) -> Diagnosis:
+        host, every = self._host, tuple(dict.fromkeys((*problems, *self._problems)))
+        # The worst comes last, beside the verdict.
+        findings = tuple(sorted(self._findings, key=lambda each: -SEVERITIES.index(each.severity)))
+        verdict = verdict_of(findings, every, "error")
+        machine = {
+            "platform": host.platform,
+            "glibc": host.glibc,
+            "macos": host.macos,
+            "driver": host.driver,
+            "gpus": listed(host.gpus),
+        }
+        return Diagnosis(
+            title=title,
+            verdict=verdict,
+            summary="No verdict." if verdict == "incomplete" else " ".join(dict.fromkeys(self._summaries)),
+            machine={name: value for name, value in machine.items() if value},
+            artifacts=tuple(self._artifacts),
+            findings=findings,
+            problems=every,
+            skipped=tuple(dict.fromkeys(self._skipped)),
+            tree=tuple(self._trees),
+        )
+
+
+def _summary(case: Case, causes: Sequence[Cause]) -> str:
+    names = [_PROVIDER_NAMES.get(name := role.removeprefix(PROVIDER), name) for role in case.required]
+    subject = f"{case.install.package or 'ONNX Runtime'} {case.install.version}".strip()
+    subject += f" with {listed(names, last=' and ')}" if names else ""
+    errors = {cause.rule for cause in causes if cause.severity == "error"}
+    if errors - set(_ONLY_RUNNING) or not all(load.succeeds for load in case.loads if case.is_required(load)):
+        return f"{subject} would not load."
+    if errors:
+        return f"{subject} would load, but not run on this machine."
+    if not names:
+        unasked = "" if case.asked is not None or case.host.system == "osx" else " It has no CUDA provider."
+        return f"{subject} would load.{unasked}"
+    idle = any(cause.rule == "no-gpu" for cause in causes)
+    summary = f"{subject} would load{', but there is no GPU to run on' if idle else ''}."
+    if case.install.python and CUDA_PROVIDER in case.required and case.can_preload and not case.preload:
+        needed = any(cause.rule == "late-library" for cause in causes)
+        summary += "" if needed else " It does not need preload_dlls()."
+    return f"{summary} That is after preload_dlls()." if case.preload and case.can_preload else summary
+
+
+def _artifact(case: Case) -> Artifact:
+    install = case.install
+    libraries = tuple(module.library for module in install.modules)
+    return Artifact(
+        id=case.host.spell(install.folder),
+        file=case.host.spell(install.folder),
+        channel="",
+        package=install.package,
+        version=install.version,
+        purl="",
+        sha256="",
+        platforms=(f"{case.host.system}-{case.search.cpu}",),
+        builds=builds_of(load_sets(libraries, load_policy().nvidia)),
+        libraries=libraries,
+        manifest=Manifest(kind="library", name=install.package, version=install.version),
+    )
+
+
+def _advice(cause: Cause, artifact: Artifact | None) -> Advice:
+    package, version, platform = (artifact.package, artifact.version, artifact.platforms[0]) if artifact else ("",) * 3
+    return Advice(
+        rule=cause.rule,
+        severity=cause.severity,
+        artifact=artifact.id if artifact else "",
+        package=package,
+        version=version,
+        platform=platform,
+        member=cause.member,
+        declared=cause.needed,
+        found=cause.found,
+        message=cause.message,
+        fingerprint=fingerprint(cause.rule, "", package, version, platform, cause.member),
+        remedy=cause.remedy,
+    )

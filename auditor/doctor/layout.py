@@ -1,0 +1,149 @@
+"""Whether the parts of an install lie together and belong together."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from auditor.checks.pinvoke import ort_names, unserved_systems
+from auditor.doctor import remedies
+from auditor.doctor.case import Case
+from auditor.doctor.install import needs_bridge
+from auditor.doctor.results import Cause, Step
+from auditor.doctor.shelf import Module
+from auditor.errors import ReadError
+from auditor.findings import Skipped
+from auditor.host.folders import windows_folders
+from auditor.needs import platform_of
+from auditor.prose import listed
+from auditor.roles import CORE, CUDA_PROVIDER, PROVIDER, SHARED
+from auditor.versions import numbers
+
+_SYSTEM_NAMES = {"win": "Windows", "osx": "macOS"}
+
+
+def layout_causes(case: Case) -> Iterator[Cause | Skipped]:
+    install, host = case.install, case.host
+    if install.foreign and not install.modules:
+        built = listed(platform_of(module.library) for module in install.foreign)
+        message = f"Its libraries are for {built}, and this machine is {host.platform}."
+        remedy = (Step(f"Install or publish the build for {host.platform}."),)
+        yield Cause("wrong-arch", message, remedy, needed=host.platform, found=built)
+        return
+    overwritten = list(_overwritten(case))
+    yield from overwritten
+    yield from _absent(case)
+    if not any(cause.severity == "error" for cause in overwritten):
+        yield from _releases(case)
+    yield from _assembly(case)
+    yield from _other_core(case)
+
+
+def _overwritten(case: Case) -> Iterator[Cause]:
+    install, python = case.install, case.install.python
+    packages = [f"{name} {version}" for name, version in install.packages.items()]
+    if len(packages) < 2:
+        return
+    gpu = next((name for name in install.packages if "gpu" in name.lower()), "")
+    if python and python.owner and gpu not in ("", install.package) and CUDA_PROVIDER in case.required:
+        message = f"{packages[0]} has overwritten the files of {gpu}, so Python offers no CUDA provider."
+        yield Cause("overwritten", message, (remedies.reinstall(case),), needed=gpu, found=install.package)
+    else:
+        message = f"{listed(packages, last=' and ')} write the same files, and whichever comes last wins."
+        yield Cause("overwritten", message, (remedies.reinstall(case),), severity="warning")
+
+
+def _absent(case: Case) -> Iterator[Cause]:
+    install, where = case.install, case.host.spell(case.install.folder)
+    providers = {role: install.module(role) for role in case.required}
+    bridged = any(module is None or needs_bridge(module) for module in providers.values())
+    absent = [role for role, module in providers.items() if module is None]
+    if absent and case.host.system == "osx":
+        message = f"There is no {absent[0].removeprefix(PROVIDER)} provider for macOS."
+        yield Cause("provider-missing", message, (Step("Use the CPU or the CoreML provider, which are built in."),))
+        return
+    if bridged and not install.module(SHARED) and (not absent or install.strays):
+        absent.append(SHARED)
+    if not install.core and (bridged or not providers) and not _cores_taken(case):
+        absent.insert(0, CORE)
+    if not absent:
+        return
+    names = ["the extension module" if role == CORE and install.python else case.file_name(role) for role in absent]
+    message = f"{where} lacks {listed(names, last=' and ')}."
+    if absent != [CORE]:
+        message += " The core loads providers_shared and each provider from its own folder, and from no other."
+    remedy = [remedies.reinstall(case)]
+    if strays := [module for module in install.strays if module.role in absent]:
+        remedy.insert(0, Step(f"Move {listed(case.host.spell(module.path) for module in strays)} beside the core."))
+    elif CUDA_PROVIDER in absent and install.packages and "gpu" not in listed(install.packages).lower():
+        message += f" {install.package} is not a CUDA package."
+        remedy = remedies.other_build(case) or remedy
+    yield Cause("provider-missing", message, remedies.either(*remedy), names[0], listed(names), "nothing")
+
+
+def _releases(case: Case) -> Iterator[Cause | Skipped]:
+    install = case.install
+    series = {module.name: found for module in install.modules if (found := _series(module)) and _is_stamped(module)}
+    if len(set(series.values())) > 1:
+        found = listed(f"{name} {each}" for name, each in series.items())
+        message = f"These come from different releases, and do not work together: {found}."
+        yield Cause("version-mismatch", message, (remedies.reinstall(case),), needed="one release", found=found)
+    elif install.python and install.python.owner:
+        record = install.python.owner.record
+        sizes = {module.name: record.get(module.name, ("", "0"))[1] for module in install.modules}
+        if odd := [m.name for m in install.modules if sizes[m.name] not in ("", str(m.library.size))]:
+            message = f"Not as {install.package} installed them, so perhaps from another release: {listed(odd)}."
+            yield Cause("version-mismatch", message, (remedies.reinstall(case),), odd[0], severity="warning")
+    elif any(module.role in case.required and module.name not in series for module in install.modules):
+        yield Skipped("version-mismatch", "the provider carries no version to hold against the core's")
+
+
+def _assembly(case: Case) -> Iterator[Cause]:
+    assembly, core = case.install.assembly, case.install.core
+    if not assembly or not core:
+        return
+    system, names = _SYSTEM_NAMES.get(case.host.system, "Linux"), ort_names(assembly.library)
+    if system in unserved_systems(assembly.library) and not {m.name for m in case.install.modules} & set(names):
+        message = f"{assembly.name} asks for {listed(names)}, a name that .NET does not find on {system}."
+        remedy = (Step("Move to a newer release of the ONNX Runtime packages."),)
+        yield Cause("unresolved-import", message, remedy, assembly.name, listed(names), core.name)
+    managed, native = _series(assembly), _series(core)
+    if managed and native and numbers(managed) > numbers(native):
+        message = f"{assembly.name} is from {managed} and asks for an API that {core.name} {native} does not have."
+        yield Cause("version-mismatch", message, (remedies.reinstall(case),), assembly.name, managed, native)
+
+
+def _other_core(case: Case) -> Iterator[Cause]:
+    """Windows ships an onnxruntime.dll of its own, in a folder that is searched before PATH."""
+    install, spell = case.install, case.host.spell
+    beside = (Step("Put your onnxruntime.dll and its providers in the folder of the program's .exe."),)
+    taken = [module for module in _cores_taken(case) if _series(module) != (_series(install.core) or "")]
+    if taken and case.host.windows and (install.core or _is_windows_own(case, taken[0])):
+        yours = f", not your {install.core.library.version}" if install.core else ", as none lies beside it"
+        message = f"The program gets {spell(taken[0].path)} ({taken[0].library.version}){yours}."
+        yield Cause("system-copy", message, beside, taken[0].name, found=taken[0].library.version or "")
+    elif case.host.windows and not install.python and install.runtime != "java":
+        with suppress(OSError, ReadError):
+            file = case.shelf.locate(windows_folders(case.host, case.search.cpu)[0] / case.file_name(CORE))
+            version = case.shelf.read(file)[0].version if file else None
+            if file and version and (not install.core or numbers(version)[:2] < numbers(install.version)[:2]):
+                message = f"{spell(file)} is {version}. A program that finds none in its own folder gets that one."
+                yield Cause("system-copy", message, beside, file.name, found=version, severity="note")
+
+
+def _cores_taken(case: Case) -> list[Module]:
+    """Those that the loader gives to the application's own files."""
+    links = (link for load in case.loads if load.module in case.install.users for link in load.links)
+    return [link.module for link in links if link.module and link.module.role == CORE]
+
+
+def _is_windows_own(case: Case, module: Module) -> bool:
+    return module.path.parent in windows_folders(case.host, case.search.cpu)
+
+
+def _is_stamped(module: Module) -> bool:
+    """A plugin provider has version numbers of its own."""
+    return not module.role.startswith(PROVIDER) or needs_bridge(module)
+
+
+def _series(module: Module | None) -> str:
+    version = module.library.version if module else None
+    return ".".join(version.split(".")[:2]) if version and numbers(version) > (1,) else ""

@@ -1,0 +1,64 @@
+"""What doctor concludes: a report with remedies, the machine, and each library's tree."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from auditor.findings import Finding, Report, Severity
+
+# `loaded`: the process has it already. `elsewhere`: on the machine, but not where the loader looks.
+State = Literal["found", "loaded", "system", "missing", "elsewhere", "other-major", "too-old", "damaged", "unread"]
+ABSENT: tuple[State, ...] = ("missing", "elsewhere", "other-major")
+FATAL: tuple[State, ...] = (*ABSENT, "too-old", "damaged")
+
+
+@dataclass
+class Node:
+    name: str
+    state: State
+    path: str = ""
+    # The step of the search that found it, or what is wrong.
+    detail: str = ""
+    # Loaded on first use, so its absence does not fail the load.
+    late: bool = False
+    needs: list["Node"] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tree:
+    artifact: str
+    role: str
+    # Whether the verdict depends on it.
+    required: bool
+    loads: bool
+    root: Node
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    # Lines to paste.
+    paste: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cause:
+    rule: str
+    message: str
+    remedy: tuple[Step, ...] = ()
+    member: str = ""
+    needed: str = ""
+    found: str = ""
+    severity: Severity = "error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice(Finding):
+    remedy: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis(Report):
+    findings: tuple[Advice, ...]
+    summary: str
+    machine: dict[str, str]
+    tree: tuple[Tree, ...]

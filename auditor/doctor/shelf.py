@@ -1,0 +1,84 @@
+"""The libraries on a host's disk, each read once."""
+
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from auditor.binaries import read_libraries, sniff
+from auditor.errors import BinaryError
+from auditor.facts import Library
+from auditor.host import Host
+from auditor.roles import role_of, role_of_name
+
+CPP_RUNTIME = "msvcp140.dll"
+# Where e_shnum lies, by ELF class.
+_SECTION_COUNT = {b"\x7fELF\x01": 48, b"\x7fELF\x02": 60}
+
+
+class Damaged(BinaryError):
+    """No loader would take the file. Any other BinaryError may be a limit of the reader's."""
+
+
+@dataclass(frozen=True)
+class Module:
+    path: Path
+    library: Library
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def role(self) -> str:
+        return role_of(self.library)
+
+
+class Shelf:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._read: dict[Path, list[Library]] = {}
+
+    def put(self, path: Path, library: Library) -> None:
+        """A member of an archive, as if it had been unpacked."""
+        self._read.setdefault(path, []).append(library)
+
+    def locate(self, path: Path) -> Path | None:
+        found = path if path in self._read else self._host.child(path.parent, path.name)
+        return found if found and (found in self._read or os.path.isfile(found)) else None  # noqa: PTH113
+
+    def read(self, path: Path) -> list[Library]:
+        """One entry a slice. Raises OSError or BinaryError."""
+        if path not in self._read:
+            self._read[path] = _read(path)
+        return self._read[path]
+
+
+def serves(library: Library, cpu: str) -> bool:
+    return library.arch == cpu or (library.arch == "arm64x" and cpu in ("arm64", "x64"))
+
+
+def _read(path: Path) -> list[Library]:
+    in_full = bool(role_of_name(path.name)) or path.name.lower() == CPP_RUNTIME
+    with path.open("rb") if in_full else cast(BinaryIO, _WithoutSections(path)) as file:
+        if not sniff(file.read(8)):
+            raise Damaged("it is empty or not a library")
+        try:
+            return read_libraries(file, path.name, partial=not in_full)
+        except BinaryError as error:
+            raise Damaged(str(error)) if "cut short" in str(error) else error from None
+
+
+class _WithoutSections(io.FileIO):
+    """An ELF file as ld.so sees it. The GPU code of NVIDIA's libraries is found by section, so it is never walked."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._count_at = _SECTION_COUNT.get(super().read(5))
+        self.seek(0)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        start, data = self.tell(), super().read(size)
+        at = -1 if self._count_at is None else self._count_at - start
+        return data[:at] + bytes(2) + data[at + 2 :] if 0 <= at <= len(data) - 2 else data
