@@ -6,6 +6,8 @@ from fixtures.builds import ort_gpu_meta, ort_nupkg, ort_wheel
 from tests.support.github_issues import REPO, GitHub
 from tests.support.server import Server
 
+_BUILT = {}
+
 
 @pytest.fixture
 def api():
@@ -35,12 +37,22 @@ class Shelf:
 
     def nuget(self, windows=12, linux=11, version="1.18.0"):
         """By default the mix-up: CUDA 11 is declared."""
-        ort_gpu_meta(self.folder, version)
-        ort_nupkg(self.folder, version, "linux-x64", cuda=linux)
-        return ort_nupkg(self.folder, version, "win-x64", cuda=windows)
+        self._put(ort_gpu_meta, version)
+        self._put(ort_nupkg, version, "linux-x64", cuda=linux)
+        return self._put(ort_nupkg, version, "win-x64", cuda=windows)
 
     def wheel(self, version="1.18.0", platform="win-x64", python="3.11", **options):
-        return ort_wheel(self.folder, version, platform, python, **options)
+        return self._put(ort_wheel, version, platform, python, **options)
+
+    def _put(self, build, *arguments, **options):
+        """Building takes longer than scanning, so each package is built once."""
+        key = repr((build.__name__, arguments, options))
+        if key not in _BUILT:
+            path = build(self.folder, *arguments, **options)
+            _BUILT[key] = path.name, path.read_bytes()
+        name, data = _BUILT[key]
+        (self.folder / name).write_bytes(data)
+        return self.folder / name
 
     def clear(self):
         shutil.rmtree(self.folder)
