@@ -9,8 +9,9 @@ from pydantic import TypeAdapter
 
 from auditor.findings import Report
 from auditor.reports.inspection import Inspection
+from auditor.scan.report import ScanReport
 
-_DOCUMENTS: dict[str, type] = {"report": Report, "inspect": Inspection}
+_DOCUMENTS: dict[str, type] = {"report": Report, "inspect": Inspection, "scan": ScanReport}
 
 
 def schema_of(name: str) -> dict[str, Any]:

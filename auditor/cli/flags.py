@@ -64,11 +64,14 @@ class Declaring:
         return dict(vars(self))
 
 
+FailOn = Annotated[
+    Literal["error", "warning", "never"], Option(case_sensitive=False, help="The level that gives exit code 1.")
+]
+
+
 @dataclass(frozen=True)
 class Gating:
-    fail_on: Annotated[
-        Literal["error", "warning", "never"], Option(case_sensitive=False, help="The level that gives exit code 1.")
-    ] = "error"
+    fail_on: FailOn = "error"
     baseline: Annotated[Path | None, Option(metavar="REPORT.json", help="Fail only on faults that are new since.")] = (
         None
     )

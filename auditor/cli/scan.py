@@ -1,10 +1,10 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Exit, Option
 
-from auditor.cli.flags import Narrowing, Running, options_from
+from auditor.cli.flags import FailOn, Narrowing, Running, options_from
 from auditor.cli.output import Output
 from auditor.cli.progress import showing_progress
 from auditor.errors import UsageError
@@ -28,9 +28,7 @@ def command(
     warnings: Annotated[bool, Option("--warnings", help="File warnings as well as errors.")] = False,
     max_new: Annotated[int, Option(min=0, metavar="N", help="The most issues to file in one run.")] = 10,
     narrowing: Narrowing,
-    fail_on: Annotated[
-        Literal["error", "warning", "never"], Option(case_sensitive=False, help="The level that gives exit code 1.")
-    ] = "error",
+    fail_on: FailOn = "error",
     output: Output,
     running: Running,
 ) -> None:

@@ -67,10 +67,11 @@ def test_siblings_are_shown_once_in_text_and_each_in_json(cli, tmp_path):
 
 def test_json_fits_the_published_schemas_and_reads_back_whole(cli, tmp_path):
     wheel = ort_wheel(tmp_path, "1.18.0", cuda=12)
-    for command, name in (("check", "report"), ("inspect", "inspect")):
+    scan = ["scan", "--channel", "pypi", "--url", "pypi=."]
+    for name, words in {"report": ["check", wheel], "inspect": ["inspect", wheel], "scan": scan}.items():
         schema = json.loads((DOCS / f"schemas/{name}.json").read_text())
         assert schema == schema_of(name), "run python -m auditor.schema docs/schemas"
-        jsonschema.validate(cli(command, wheel, "--format", "json", "--output", f"json={name}.json").json, schema)
+        jsonschema.validate(cli(*words, "--format", "json", "--output", f"json={name}.json").json, schema)
     assert auditor.load_report("report.json") == auditor.check(wheel)
 
 
