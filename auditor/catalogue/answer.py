@@ -21,6 +21,7 @@ class Refused:
     package: str
     versions: tuple[str, ...]
     platforms: tuple[str, ...]
+    measured: bool
     # The names of the demands that rule them out, and "errors" for a known error.
     demands: tuple[str, ...]
     reason: str
@@ -60,7 +61,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
         offers=tuple(offer_of([entry for entry, _ in same], wanted, policy) for same in releases),
         passed_over=_passed_over(judged, [entry for entry, _ in best]),
         ruled_out=() if best else _ruled_out(judged),
-        newest=known[0].version,
+        newest=known[0].version if known else "",
     )
 
 
@@ -79,7 +80,7 @@ def _passed_over(judged: list[_Judged], best: list[Entry]) -> tuple[Refused, ...
 
     near = [(entry, why) for entry, why in judged if why and set(why) <= {"gpu", ERRORS} and is_newer(entry)]
     by_release = _grouped(near, lambda entry, why: (*entry.key[:3], *why.values()))
-    alike = defaultdict(list)
+    alike: dict[tuple[object, ...], list[_Judged]] = defaultdict(list)
     for same in by_release:
         entry, why = same[0]
         alike[entry.channel, entry.package, frozenset(each.platform for each, _ in same), *why.values()] += same
@@ -87,7 +88,9 @@ def _passed_over(judged: list[_Judged], best: list[Entry]) -> tuple[Refused, ...
 
 
 def _ruled_out(judged: list[_Judged]) -> tuple[Refused, ...]:
-    groups = _grouped(judged, lambda _, why: frozenset(why))
+    # A measured build can say which GPUs it lacks, so it comes before a newer one that is only declared.
+    telling = sorted(judged, key=lambda pair: "gpu" in pair[1] and not pair[0].measured)
+    groups = _grouped(telling, lambda _, why: frozenset(why))
     fewest = min((len(same[0][1]) for same in groups), default=0)
     return tuple(
         _refused([(entry, why) for entry, why in same if (entry.key[:3], why) == (same[0][0].key[:3], same[0][1])])
@@ -103,6 +106,7 @@ def _refused(same: list[_Judged]) -> Refused:
         package=first.package,
         versions=tuple(dict.fromkeys(entry.version for entry, _ in same)),
         platforms=tuple(sorted({entry.platform for entry, _ in same})),
+        measured=first.measured,
         demands=tuple(why),
         reason=" and ".join(why.values()),
     )

@@ -59,7 +59,9 @@ class Wanted:
             platform=tuple(found for text in _each(demands.platform) for found in parse_selector(text)),
             python=parse_python(demands.python) if demands.python else "",
             glibc=_stated("glibc", demands.glibc) if demands.glibc else "",
-            gpu=tuple(find_gpu(policy.gpus, each) if isinstance(each, str) else each for each in _each(demands.gpu)),
+            gpu=tuple(
+                each if isinstance(each, Gpu) else find_gpu(policy.gpus, str(each)) for each in _each(demands.gpu)
+            ),
             driver=(demands.driver or "").strip(),
             cpu=demands.cpu,
         )

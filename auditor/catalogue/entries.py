@@ -22,8 +22,12 @@ class Flaw:
     reported: str = ""
     excused: bool = False
 
+    @property
+    def is_mismatch(self) -> bool:
+        return self.rule.endswith("-major")
+
     def __str__(self) -> str:
-        declared = f" where {self.declared} was declared" if self.rule.endswith("-major") and self.declared else ""
+        declared = f" where {self.declared} was declared" if self.is_mismatch else ""
         return f"{self.found}{declared} ({self.rule}{', reported' if self.reported else ''})"
 
 
@@ -81,6 +85,10 @@ class Entry(Place):
     @property
     def measured(self) -> bool:
         return bool(self.file)
+
+    @property
+    def errors(self) -> list[Flaw]:
+        return [flaw for flaw in self.flaws if flaw.severity == "error" and not flaw.excused]
 
     @property
     def basis(self) -> str:

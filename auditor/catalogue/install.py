@@ -38,7 +38,7 @@ def _pip_feed(entry: Entry, url: str) -> str:
 
 
 def _nuget_config(entry: Entry, policy: Policy) -> str:
-    """NuGet takes the first source that answers, or its cache. So the package is mapped, and gets a cache of its own."""
+    """NuGet takes the first source that answers, or its cache. So the package is mapped, with a cache of its own."""
     feed = entry.channel
     return f"""<!-- and in nuget.config, beside the project: -->
 <configuration>

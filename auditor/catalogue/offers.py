@@ -58,15 +58,23 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
     for flaw in entry.flaws:
         if flaw.rule == "exec-stack":
             yield f"glibc {policy.systems.glibc_refusing_exec_stack} and later refuse it: {flaw}"
-        elif flaw.severity == "error" or flaw.rule in ("windows-floor", "macos-floor", "msvc-runtime"):
+        elif flaw.severity == "error" or flaw.reported or flaw.rule in ("windows-floor", "macos-floor", "msvc-runtime"):
             yield str(flaw)
         elif flaw.rule == "gpu-coverage" and not wanted.gpu:
             yield flaw.found
     if not entry.listed:
-        yield f"whether this feed has a wheel for {f'Python {wanted.python}' if wanted.python else 'your Python'} is unknown"
+        python = f"Python {wanted.python}" if wanted.python else "your Python"
+        yield f"whether this feed has a wheel for {python} is unknown"
     if wanted.glibc and entry.platform.startswith("linux") and not numbers(entry.least_glibc):
         yield "the glibc that it needs is unknown"
     if wanted.cudnn and entry.measured and not entry.cudnn:
         yield "it loads cuDNN late, so that major is the declared one"
+    if announced := _announced_later(entry, policy):
+        yield f"the feed was announced for later releases too ({announced}), but none is known to be there"
     if caution := load_releases().cautions.get(entry.channel):
         yield caution
+
+
+def _announced_later(entry: Entry, policy: Policy) -> str:
+    spans = [span for span in policy.channels[entry.channel].releases if not span.before]
+    return listed(f"from {span.since}" for span in spans if not span.covers(entry.release))

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from auditor import limits
 from auditor.catalogue.collect import entries_of, in_order, wheels_in
 from auditor.catalogue.entries import Catalogue, Place, Wheels
 from auditor.catalogue.releases import load_releases
+from auditor.errors import UsageError, describe
 from auditor.files import write_atomically
 from auditor.findings import Report
-from auditor.policy import Policy
+from auditor.policy import Policy, load_policy
 from auditor.serial import load_stored
 from auditor.versions import numbers
 
@@ -23,7 +25,27 @@ def load_catalogue(path: Path | None = None) -> Catalogue:
     return load_stored(Catalogue, path or PACKED, "a catalogue of ort-audit")
 
 
-def updated(
+def update_file(path: Path, reports: Sequence[Report], lists: Iterable[tuple[str, Path]]) -> Catalogue:
+    policy = load_policy()
+    texts = [(policy.channel_name(channel), _wheel_list(file)) for channel, file in lists]
+    catalogue = _updated(load_catalogue(path) if path.exists() else Catalogue(builds=()), reports, texts, policy)
+    _save(catalogue, path)
+    return catalogue
+
+
+def _wheel_list(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.DOCUMENT_BYTES:
+            raise UsageError(f"{path} is over {limits.limit_text(limits.DOCUMENT_BYTES)}")
+        text = path.read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {describe(error)}") from error
+    if ".whl" not in text:
+        raise UsageError(f"{path} names no wheel, or is not UTF-8 text")
+    return text
+
+
+def _updated(
     catalogue: Catalogue, reports: Sequence[Report], lists: Iterable[tuple[str, str]], policy: Policy
 ) -> Catalogue:
     """A later report replaces what an earlier one measured. `lists` pairs a channel with a text that names wheels."""
@@ -31,11 +53,19 @@ def updated(
     texts = list(lists)
     for report in reports:
         whole = [each for each in report.artifacts if each.official and each.complete and not each.quick]
-        builds |= {entry.key: entry for entry in entries_of(report, policy, whole) if _belongs(entry, policy)}
+        builds |= {
+            entry.key: entry for entry in entries_of(_unexcused(report), policy, whole) if _belongs(entry, policy)
+        }
         texts += [(listing.channel, " ".join(file.name for file in listing.files)) for listing in report.listings]
     seen = (wheels for channel, text in texts for wheels in wheels_in(channel, text, policy))
     wheels = _merged([*catalogue.wheels, *(each for each in seen if _belongs(each, policy))])
     return Catalogue(builds=tuple(builds[key] for key in sorted(builds)), wheels=wheels)
+
+
+def _unexcused(report: Report) -> Report:
+    """A waiver quiets a gate, but the fault still hurts whoever installs the build."""
+    findings = (dataclasses.replace(each, waived=False, in_baseline=False) for each in report.findings)
+    return dataclasses.replace(report, findings=tuple(findings))
 
 
 def _belongs(place: Place, policy: Policy) -> bool:
@@ -60,7 +90,7 @@ def _merged(wheels: Iterable[Wheels]) -> tuple[Wheels, ...]:
     )
 
 
-def save_catalogue(catalogue: Catalogue, path: Path) -> None:
+def _save(catalogue: Catalogue, path: Path) -> None:
     """One line an entry and no default values, so that the file stays small and its diffs can be read."""
 
     def lines(items: Iterable[Place]) -> str:

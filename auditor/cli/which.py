@@ -1,0 +1,86 @@
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from auditor.cli.flags import split
+from auditor.cli.output import Output
+
+if TYPE_CHECKING:
+    from auditor.catalogue import Demands
+
+
+@dataclass(frozen=True)
+class Asking:
+    cuda: Annotated[list[str] | None, Option(metavar="VERSION", help="The CUDA that you have: 12, 12.4.")] = None
+    cudnn: Annotated[list[str] | None, Option(metavar="VERSION", help="The cuDNN that you have.")] = None
+    gpu: Annotated[list[str] | None, Option(metavar="NAME", help='A GPU to run on: h100, "RTX 4090", sm_90.')] = None
+    driver: Annotated[str | None, Option(metavar="VERSION", help="NVIDIA's driver, as nvidia-smi shows it.")] = None
+    channel: Annotated[list[str] | None, Option(metavar="NAME", help="Only this channel, without its side feeds.")] = (
+        None
+    )
+    platform: Annotated[list[str] | None, Option(metavar="NAME", help="linux-x64, win_amd64, osx, arm64.")] = None
+    python: Annotated[str | None, Option(metavar="X.Y", help="Wheels for this Python.")] = None
+    glibc: Annotated[str | None, Option(metavar="X.Y", help="The glibc that you have.")] = None
+    cpu: Annotated[bool, Option("--cpu", help="Only packages that need no GPU.")] = False
+    this_machine: Annotated[bool, Option("--this-machine", help="Take what no flag gives from this machine.")] = False
+
+    def demands(self) -> "Demands":
+        from auditor.catalogue import Demands
+
+        given = Demands(
+            cuda=tuple(split(self.cuda)),
+            cudnn=tuple(split(self.cudnn)),
+            gpu=tuple(split(self.gpu)),
+            driver=self.driver,
+            channel=tuple(split(self.channel)),
+            platform=tuple(split(self.platform)),
+            python=self.python,
+            glibc=self.glibc,
+            cpu=self.cpu,
+        )
+        return _with_this_machine(given) if self.this_machine else given
+
+
+def _with_this_machine(given: "Demands") -> "Demands":
+    from auditor import host
+
+    machine = host.this_machine()
+    demands = replace(
+        given,
+        # Or the Python, which nobody asked for, would leave only wheels.
+        channel=given.channel or (None if given.python else "all"),
+        platform=given.platform or machine.platform,
+        python=given.python or machine.python,
+        glibc=given.glibc or machine.glibc,
+    )
+    if given.cpu:
+        return demands
+    nvidia = {name: getattr(given, name) or getattr(machine, name) for name in ("cuda", "cudnn", "driver")}
+    gpu = given.gpu or machine.gpus
+    return replace(demands, **nvidia, gpu=gpu, cpu=not (gpu or any(nvidia.values())))
+
+
+def command(
+    *,
+    asking: Asking,
+    catalogue: Annotated[Path | None, Option(metavar="FILE", help="In place of the packed catalogue.")] = None,
+    output: Output,
+) -> None:
+    """Name the newest builds that fit a system, and how to install them. Works offline.
+
+    Exits with 1 when none fits, and says which demand rules them out.
+
+    Formats: text, json.
+    """
+    from auditor.catalogue import choose
+    from auditor.catalogue.store import load_catalogue
+    from auditor.catalogue.text import as_text
+    from auditor.serial import to_json
+
+    output.validate(("text", "json"))
+    answer = choose(asking.demands(), load_catalogue(catalogue))
+    output.write(partial(as_text, answer), {"json": partial(to_json, answer)})
+    raise Exit(0 if answer.offers else 1)
