@@ -7,6 +7,7 @@ from typing import Literal
 
 from auditor.catalogue.demands import ERRORS, Demands, Wanted
 from auditor.catalogue.entries import Catalogue, Entry
+from auditor.catalogue.feeds import Unexplored, unexplored_feeds
 from auditor.catalogue.known import known_builds
 from auditor.catalogue.offers import Offer, offer_of
 from auditor.catalogue.store import load_catalogue
@@ -37,6 +38,8 @@ class Answer:
     passed_over: tuple[Refused, ...]
     # When nothing fits: for each smallest set of demands that stands in the way, the newest build that meets the rest.
     ruled_out: tuple[Refused, ...]
+    # Side feeds that may fit, but hold no known release.
+    unexplored: tuple[Unexplored, ...]
     # The newest release that the catalogue knows.
     newest: str
 
@@ -61,6 +64,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
         offers=tuple(offer_of([entry for entry, _ in same], wanted, policy) for same in releases),
         passed_over=_passed_over(judged, [entry for entry, _ in best]),
         ruled_out=() if best else _ruled_out(judged),
+        unexplored=tuple(unexplored_feeds(wanted, known, policy)),
         newest=known[0].version if known else "",
     )
 

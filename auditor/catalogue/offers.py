@@ -69,12 +69,5 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
         yield "the glibc that it needs is unknown"
     if wanted.cudnn and entry.measured and not entry.cudnn:
         yield "it loads cuDNN late, so that major is the declared one"
-    if announced := _announced_later(entry, policy):
-        yield f"the feed was announced for later releases too ({announced}), but none is known to be there"
     if caution := load_releases().cautions.get(entry.channel):
         yield caution
-
-
-def _announced_later(entry: Entry, policy: Policy) -> str:
-    spans = [span for span in policy.channels[entry.channel].releases if not span.before]
-    return listed(f"from {span.since}" for span in spans if not span.covers(entry.release))

@@ -2,6 +2,7 @@
 
 from auditor.catalogue.answer import Answer, Refused
 from auditor.catalogue.demands import ERRORS, Wanted
+from auditor.catalogue.feeds import Unexplored
 from auditor.catalogue.offers import Offer
 from auditor.checks.majors import named
 from auditor.prose import listed
@@ -19,6 +20,7 @@ def as_text(answer: Answer, terminal: Terminal) -> str:
         opening + [line for each in answer.ruled_out for line in terminal.wrap(_obstacle(each), "  ")],
         *(_offer(offer, terminal) for offer in answer.offers),
         [line for text in _passed_over(answer, most) for line in terminal.wrap(text, "passed over: ")],
+        [line for feed in answer.unexplored for line in terminal.wrap(_unexplored(feed), "unknown: ")],
         terminal.wrap(f"The catalogue ends at {answer.newest}, and may miss a release that no audit read.", tone="dim"),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -69,6 +71,14 @@ def _passed_over(answer: Answer, most: int) -> list[str]:
         channels = listed((each.channel for each in brief), 99)
         lines.append(f"declared-only builds on {channels}, whose GPUs are unknown (-v lists them)")
     return lines
+
+
+def _unexplored(feed: Unexplored) -> str:
+    span = f"from {feed.since}" + (f" to before {feed.before}" if feed.before else " on")
+    return (
+        f"{feed.channel} was announced for releases {span}, but none is known to be there. "
+        f"To look: ort-audit latest --channel {feed.channel}"
+    )
 
 
 def _obstacle(refused: Refused) -> str:

@@ -78,7 +78,7 @@ def _matrix(entries: list[Entry], scope: Scope, gaps: Iterable[str]) -> Matrix:
     # Channels spell one pre-release in different ways.
     names = {release: release.text or "no version" for release in releases}
     groups = defaultdict(list)
-    for entry in sorted(chosen, key=lambda entry: entry.key):
+    for entry in sorted(chosen, key=lambda entry: (not entry.measured, entry.key)):
         if entry.release in names:
             groups[entry.release, entry.channel, entry.package, entry.measured].append(entry)
     ordered = sorted(groups, key=lambda key: key[0], reverse=True)

@@ -1,0 +1,140 @@
+"""The packed catalogue, through the command line."""
+
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+from auditor import host
+from auditor.catalogue.entries import Place
+from auditor.catalogue.known import known_builds
+from auditor.catalogue.releases import load_releases
+from auditor.catalogue.store import PACKED, load_catalogue
+from auditor.checks import RULES
+from auditor.policy import load_policy
+from auditor.policy.gpus import Gpu
+
+
+@pytest.fixture
+def which(cli):
+    return lambda *arguments: cli("which", *arguments, "--format", "json")
+
+
+def offered(result):
+    return [(offer["channel"], offer["version"], offer["basis"]) for offer in result.json["offers"]]
+
+
+def test_maven_keeps_its_own_schedule(which):
+    result = which("--cuda", "11", "--channel", "maven")
+    assert offered(result) == [("maven", "1.17.1", "measured")]
+    dependency = ElementTree.fromstring(result.json["offers"][0]["install"])
+    assert [child.text for child in dependency] == ["com.microsoft.onnxruntime", "onnxruntime_gpu", "1.17.1"]
+
+
+def test_nuget_for_cuda_11_never_names_the_mixed_up_release(cli):
+    result = cli("which", "--cuda", "11", "--channel", "nuget")
+    assert result.code == 0
+    assert '<PackageReference Include="Microsoft.ML.OnnxRuntime.Gpu" Version="1.18.1" />' in result.out
+    assert "declared only" in result.out
+    assert "1.18.0" not in result.out
+
+
+def test_a_b200_takes_an_older_wheel_and_is_told_why(which):
+    result = which("--cuda", "13", "--gpu", "b200", "--platform", "linux-x64", "--channel", "pypi")
+    assert offered(result) == [("pypi", "1.28.0", "measured")]
+    measured, unread = sorted(result.json["passed_over"], key=lambda each: not each["measured"])
+    assert "1.32.0" in measured["versions"]
+    assert measured["reason"] == "has no code for B200 (sm_100)"
+    assert "unknown" in unread["reason"]
+
+
+def test_demands_work_as_people_type_them(which):
+    typed = which(
+        "--cuda", "12.4", "--gpu", "RTX 4090", "--platform", "win_amd64", "--python", "cp312", "--channel", "PyPI"
+    )
+    clean = which("--cuda", "12", "--gpu", "sm_89", "--platform", "win-x64", "--python", "3.12", "--channel", "pypi")
+    assert offered(typed) == offered(clean) == [("pypi", "1.26.0", "measured")]
+
+
+def test_side_feeds_are_included_unless_a_channel_is_named(which):
+    offers = which("--cuda", "11", "--python", "3.11").json["offers"]
+    assert [offer["channel"] for offer in offers] == ["pypi-cuda-11", "pypi"]
+    dependencies, own = offers[0]["install"].splitlines()
+    assert "numpy" in dependencies
+    assert "onnxruntime" not in dependencies
+    assert f"--no-deps --index-url {load_policy().channels['pypi-cuda-11'].url} onnxruntime-gpu==" in own
+    assert offers[0]["pythons"] == []
+    assert "Python 3.11 is unknown" in offers[0]["cautions"][0]
+    assert offered(which("--cuda", "11", "--channel", "pypi")) == [("pypi", "1.18.1", "measured")]
+
+
+def test_a_feed_with_no_known_release_is_named_and_not_offered(which):
+    answer = which("--cuda", "12", "--cudnn", "9", "--python", "3.12").json
+    assert answer["unexplored"] == [{"channel": "pypi-cuda-12", "since": "1.27", "before": ""}]
+    assert [offer["channel"] for offer in answer["offers"]] == ["pypi"]
+
+
+def test_a_python_is_held_to_the_listed_wheels(which):
+    assert offered(which("--cuda", "12", "--python", "3.10", "--channel", "pypi")) == [("pypi", "1.23.2", "measured")]
+
+
+def test_nothing_fits(cli):
+    result = cli("which", "--cuda", "13", "--platform", "osx-arm64", "--channel", "pypi")
+    assert result.code == 1
+    assert "--platform rules out" in result.out
+    assert "--cuda" not in result.out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("--cuda", "twelve"),
+        ("--gpu", "voodoo"),
+        ("--platform", "amiga"),
+        ("--channel", "nugget"),
+        ("--python", "2.7"),
+        ("--glibc", "2"),
+        ("--driver", "12.4"),
+        ("--cpu", "--cuda", "12"),
+        ("--catalogue", "absent.json"),
+        ("--format", "html"),
+    ],
+)
+def test_wrong_usage(cli, arguments):
+    result = cli("which", *arguments)
+    assert (result.code, result.out) == (2, "")
+    assert result.err.startswith("error: ")
+
+
+def test_this_machine_fills_in_what_no_flag_gives(which, monkeypatch):
+    def machine(**nvidia):
+        found = host.Machine(platform="linux-x64", glibc="2.35", python="3.12", cudnn=(), cuda=(), **nvidia)
+        monkeypatch.setattr(host, "this_machine", lambda: found)
+
+    machine(driver="535.104.05", gpus=(Gpu(90, ("H100",)),))
+    offers = which("--this-machine").json["offers"]
+    assert {"pypi", "maven"} <= {offer["channel"] for offer in offers}
+    assert [offer["cuda"] for offer in offers] == [[12]] * len(offers)
+    ruled_out = which("--this-machine", "--cuda", "13").json["ruled_out"]
+    assert ["driver"] in [each["demands"] for each in ruled_out]
+
+    machine(driver=None, gpus=())
+    assert [offer["package"] for offer in which("--this-machine", "--channel", "pypi").json["offers"]] == [
+        "onnxruntime"
+    ]
+
+
+def test_the_packed_catalogue_is_small_and_all_measured():
+    assert PACKED.stat().st_size < 200_000
+    assert all(entry.measured and len(entry.sha256) == 64 for entry in load_catalogue().builds)
+
+
+def test_every_row_of_the_release_data_has_an_effect():
+    policy, releases = load_policy(), load_releases()
+    known = known_builds(load_catalogue(), policy)
+    assert all(entry.majors("cuda") for entry in known if entry.gpu)
+    for row in releases.published:
+        assert policy.package(policy.channels[row.channel].protocol, row.package, None).cuda
+    for row in releases.reported:
+        assert row.rule in {rule.id for rule in RULES}
+        assert {entry.version for entry in known if row.applies(entry)} == set(row.versions)
+        assert not row.applies(Place(channel=row.channel, package=row.packages[0], version="1.99.0"))

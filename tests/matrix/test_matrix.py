@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import pytest
+
+from auditor.api import check
+from auditor.facts import Problem
+from auditor.serial import to_json
+from fixtures.builds import ort_gpu_meta, ort_nupkg, ort_wheel
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, *files, **changes):
+        (tmp_path / name).write_text(to_json(replace(check(files), **changes)))
+        return name
+
+    return save
+
+
+def row(text, start):
+    return next(line for line in text.splitlines() if line.startswith(start))
+
+
+def test_measured_and_declared_cells_differ(cli):
+    result = cli("matrix", "--channel", "nuget,pypi,maven")
+    assert result.code == 0
+    assert row(result.out, "release").split() == ["release", "nuget", "pypi", "maven"]
+    assert row(result.out, "1.18.0").split()[1:4] == ["(11/8)", "ERROR", "11/8"]
+    assert "CUDA 12 where CUDA 11 was declared" in result.out
+
+
+def test_what_was_not_read_never_passes(cli):
+    cells = cli("matrix", "--format", "json").json["cells"]
+    assert {cell["verdict"] for cell in cells if cell["basis"] == "declared only"} == {"unread", "known error"}
+
+
+def test_gpus_and_glibc_are_shown_for_each_platform(cli):
+    cells = cli("matrix", "--channel", "pypi", "--platform", "win_amd64,linux-x64", "--format", "json").json["cells"]
+    served = {(cell["release"], b["platform"]): (b["gpus"], b["glibc"]) for cell in cells for b in cell["builds"]}
+    assert served["1.32.0", "win-x64"] == ("T4 to RTX 5090, not H100 or B200", "")
+    assert served["1.28.0", "linux-x64"] == ("T4 and later", "2.27")
+    assert ("1.32.0", "linux-arm64") not in served
+
+
+def test_narrowing(cli):
+    def shown(*arguments):
+        return cli("matrix", *arguments, "--format", "json").json
+
+    everything = shown()["releases"]
+    assert shown("--last", "2")["releases"] == everything[:2]
+    assert shown("--since", "v1.30")["releases"] == everything[: everything.index("1.30.0") + 1]
+    assert {cell["package"] for cell in shown("--cpu", "--channel", "PyPI")["cells"]} == {"onnxruntime"}
+    assert "No known build" in cli("matrix", "--since", "9.0").out
+
+
+def test_reports_take_the_place_of_the_catalogue(cli, saved, tmp_path):
+    old = saved("old.json", ort_wheel(tmp_path, "1.17.1", cuda=11))
+    new = saved("new.json", ort_nupkg(tmp_path, "1.18.0", cuda=12), ort_wheel(tmp_path, "1.18.0", cuda=11))
+    result = cli("matrix", old, new, "--format", "markdown")
+    assert row(result.out, "| 1.18.0") == "| 1.18.0 | **12/8 FAIL** | 11/8 pass |"
+    assert "1.32.0" not in result.out
+    assert cli("matrix", old, new, "--format", "json").json["releases"] == ["1.18.0", "1.17.1"]
+
+
+def test_gaps_and_faulty_meta_packages_show(cli, saved, tmp_path):
+    files = ort_gpu_meta(tmp_path, "1.18.0"), ort_nupkg(tmp_path, "1.18.0", cuda=11)
+    report = check(files)
+    blamed = replace(
+        check(ort_nupkg(tmp_path, "1.17.3", cuda=12)).findings[0], artifact=report.artifacts[0].id, platform=""
+    )
+    name = saved("r.json", *files, findings=(blamed,), problems=(Problem("maven", "no answer\x1b[2J"),))
+    out = cli("matrix", name).out
+    assert "FAIL" in row(out, "1.18.0")
+    assert "gap: maven: no answer\\x1b[2J" in out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("absent.json",),
+        ("--channel", "nugget"),
+        ("--since", "soon"),
+        ("--last", "0"),
+        ("--format", "sarif"),
+        ("--wheels", "pypi=names.txt"),
+        ("--update-catalogue", "new.json"),
+        ("--update-catalogue", "new.json", "--wheels", "pypi=absent.txt"),
+    ],
+)
+def test_wrong_usage(cli, arguments):
+    result = cli("matrix", *arguments)
+    assert (result.code, result.out) == (2, "")
