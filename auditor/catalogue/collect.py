@@ -79,8 +79,8 @@ def _flaw(finding: Finding) -> Flaw:
         severity=finding.severity,
         declared=finding.declared,
         found=finding.found,
-        # The entry has the targets already.
-        evidence="" if finding.rule == "gpu-coverage" else finding.evidence,
+        # The entry has the targets already, and a build machine's folders are long and help nobody to choose.
+        evidence="" if finding.rule in ("gpu-coverage", "search-path") else finding.evidence,
         excused=finding.excused,
     )
 

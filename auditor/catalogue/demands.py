@@ -90,9 +90,9 @@ class Wanted:
         least_driver = min(drivers, key=numbers, default="")
         why = {}
         if self.channel and entry.channel not in self.channel:
-            why["channel"] = f"is on {entry.channel}"
+            why["channel"] = f"is not on {listed(self.channel, last=' or ')}"
         if self.platform and not any(selects(selector, entry.platform) for selector in self.platform):
-            why["platform"] = f"is for {entry.platform}"
+            why["platform"] = f"is not known for {listed(self.platform, last=' or ')}"
         if self.cuda and not set(cuda) & set(self.cuda):
             why["cuda"] = f"needs {named('cuda', cuda)}" if cuda else "has no known CUDA major"
         if self.cudnn and not (cudnn and set(cudnn) <= set(self.cudnn)):

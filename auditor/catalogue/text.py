@@ -20,7 +20,7 @@ def as_text(answer: Answer, terminal: Terminal) -> str:
         opening + [line for each in answer.ruled_out for line in terminal.wrap(_obstacle(each), "  ")],
         *(_offer(offer, terminal) for offer in answer.offers),
         [line for text in _passed_over(answer, most) for line in terminal.wrap(text, "passed over: ")],
-        [line for feed in answer.unexplored for line in terminal.wrap(_unexplored(feed), "unknown: ")],
+        [line for feed in answer.unexplored for line in _unexplored(feed, terminal)],
         terminal.wrap(f"The catalogue ends at {answer.newest}, and may miss a release that no audit read.", tone="dim"),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -73,12 +73,10 @@ def _passed_over(answer: Answer, most: int) -> list[str]:
     return lines
 
 
-def _unexplored(feed: Unexplored) -> str:
+def _unexplored(feed: Unexplored, terminal: Terminal) -> list[str]:
     span = f"from {feed.since}" + (f" to before {feed.before}" if feed.before else " on")
-    return (
-        f"{feed.channel} was announced for releases {span}, but none is known to be there. "
-        f"To look: ort-audit latest --channel {feed.channel}"
-    )
+    said = f"{feed.channel} was announced for releases {span}, but none is known to be there. To look:"
+    return [*terminal.wrap(said, "unknown: "), terminal.paint(f"    ort-audit latest --channel {feed.channel}", "cyan")]
 
 
 def _obstacle(refused: Refused) -> str:

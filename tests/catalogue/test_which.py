@@ -125,7 +125,7 @@ def test_this_machine_fills_in_what_no_flag_gives(which, monkeypatch):
 
 def test_the_packed_catalogue_is_small_and_all_measured():
     assert PACKED.stat().st_size < 200_000
-    assert all(entry.measured and len(entry.sha256) == 64 for entry in load_catalogue().builds)
+    assert all(entry.measured and entry.complete for entry in load_catalogue().builds)
 
 
 def test_every_row_of_the_release_data_has_an_effect():

@@ -23,6 +23,7 @@ def test_gaps_waivers_and_skipped_rules_show(report):
     page = render(replace(report, verdict="incomplete", findings=findings, problems=problems, skipped=skipped), "html")
     assert all(text in page for text in ("INCOMPLETE", "no answer", "waived: known upstream", "no DLL"))
     assert "<mark>" not in page
+    assert page.count("with an excused finding") == 1
 
 
 def test_an_empty_report_renders(report):
