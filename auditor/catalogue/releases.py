@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 from auditor.catalogue.entries import Flaw, Place
 from auditor.findings import Severity
 from auditor.platforms import selects
+from auditor.policy import read_rules
 from auditor.policy.declarations import Span, package_matches
-from auditor.policy.tables import Table, read_toml, validated
+from auditor.policy.tables import Table, validated
 from auditor.versions import parse_all
 
 
@@ -60,7 +60,4 @@ class Releases(Span):
 
 @cache
 def load_releases() -> Releases:
-    package = Path(__file__).parents[1]
-    packed = package / "policy" / "data"
-    folder = packed if packed.is_dir() else package.parent / "rules"
-    return validated(Releases, read_toml(folder / "releases.toml"), "rules/releases.toml")
+    return validated(Releases, read_rules("releases"), "rules/releases.toml")

@@ -13,7 +13,7 @@ from auditor.cli.output import say
 from auditor.errors import AuditError, UsageError, describe
 from auditor.versions import Version
 
-COMMANDS = ("audit", "check", "inspect", "demo", "rules", "cache")
+COMMANDS = ("audit", "check", "inspect", "demo", "diff", "scan", "doctor", "which", "matrix", "rules", "cache")
 _USAGE, _INCOMPLETE = 2, 3
 
 
@@ -71,6 +71,10 @@ def main(arguments: list[str] | None = None) -> None:
     except (AuditError, OSError, MemoryError) as error:
         say(f"error: {describe(error)}")
         sys.exit(_USAGE if isinstance(error, UsageError) else _INCOMPLETE)
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which here would mean a finding.
+        say(f"internal error, please report it: {type(error).__name__}: {error}")
+        sys.exit(_INCOMPLETE)
     except SystemExit as end:
         # typer's code for Ctrl-C.
         sys.exit(_INCOMPLETE if end.code == 130 else end.code)

@@ -1,5 +1,6 @@
 """The 1.18.0 mix-up, on stand-in packages that fixtures/demo.py builds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from auditor.api import audit
@@ -15,4 +16,5 @@ INTRODUCTION = (
 def audit_demo() -> Report:
     folders = {name: str(Path(__file__).with_name("packages") / name) for name in ("nuget", "github")}
     packages = ["Microsoft.ML.OnnxRuntime.Gpu", "onnxruntime-gpu"]
-    return audit("1.18.0", Options(channels=list(folders), urls=folders, packages=packages, cache=False))
+    report = audit("1.18.0", Options(channels=list(folders), urls=folders, packages=packages, cache=False))
+    return replace(report, title="1.18.0 (stand-in packages)")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from auditor.errors import UsageError
 from auditor.policy.channels import Channel, Package, Providers
@@ -75,11 +76,15 @@ class Policy(Table):
         return not version.stable or version in parse_all(self.partial)
 
 
+def read_rules(name: str) -> dict[str, Any]:
+    """One file of rules/, which a wheel holds inside this package."""
+    packed = Path(__file__).with_name("data")
+    return read_toml((packed if packed.is_dir() else Path(__file__).parents[2] / "rules") / f"{name}.toml")
+
+
 @cache
 def load_policy() -> Policy:
-    packed = Path(__file__).with_name("data")
-    folder = packed if packed.is_dir() else Path(__file__).parents[2] / "rules"
-    data = {name: read_toml(folder / f"{name}.toml") for name in ("nvidia", "systems")}
+    data = {name: read_rules(name) for name in ("nvidia", "systems")}
     for name in ("channels", "packages", "declarations", "gpus"):
-        data |= read_toml(folder / f"{name}.toml")
+        data |= read_rules(name)
     return validated(Policy, data, "rules/")

@@ -1,7 +1,7 @@
 """The table that opens a report, and the line that sums it up. Every format shows the same ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from auditor.artifacts import Artifact
@@ -11,7 +11,7 @@ from auditor.findings import SEVERITIES, Finding, Report
 from auditor.needs import Build
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import counted, listed
-from auditor.reports.groups import groups_of
+from auditor.reports.groups import Group, groups_of
 from auditor.versions import numbers
 
 HEADER = ("channel", "package", "platform", "declared", "found", "verdict")
@@ -28,41 +28,56 @@ class Row(NamedTuple):
     verdict: str
 
 
+@dataclass
+class Evidence:
+    """What stands behind one row."""
+
+    builds: list[_Pair] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def groups(self) -> list[Group]:
+        return groups_of(dict.fromkeys(self.findings))
+
+    @property
+    def mismatch(self) -> bool:
+        return any(each.rule.endswith(("-major", "-mixed")) and not each.excused for each in self.findings)
+
+
 def rows_of(report: Report) -> list[Row]:
+    return [row for row, _ in rows_with_evidence(report)]
+
+
+def rows_with_evidence(report: Report) -> list[tuple[Row, Evidence]]:
     """Sibling wheels share a row, and so do the CPU builds of a package that have one verdict."""
     findings = defaultdict(list)
     for finding in report.findings:
         findings[finding.artifact].append(finding)
     several_versions = len({artifact.release for artifact in report.artifacts}) > 1
-    groups: dict[tuple[str, ...], list[_Pair]] = defaultdict(list)
+    groups: dict[tuple[str, ...], Evidence] = defaultdict(Evidence)
     for artifact in report.artifacts:
         package = f"{artifact.package} {artifact.version}" if several_versions else artifact.package
         for build in artifact.builds or (Build(platform=""),):
-            verdict = build_verdict(report, artifact, build, findings[artifact.id])
+            # A finding that names no platform of the artifact counts for all of them.
+            others = {each.platform for each in artifact.builds} - {build.platform, ""}
+            own = [finding for finding in findings[artifact.id] if finding.platform not in others]
             apart = (build.platform, *_gpu_needs(artifact, build)) if build.gpu else ()
-            groups[artifact.channel, package if artifact.package else artifact.file, verdict, *apart].append(
-                (artifact, build)
-            )
-    rows = [
-        Row(
-            channel or "-",
-            package,
-            _platforms(pairs),
-            *(_gpu_needs(*pairs[0]) if apart else _system_needs(pairs)),
-            verdict,
-        )
-        for (channel, package, verdict, *apart), pairs in groups.items()
-    ]
-    return sorted(rows, key=lambda row: (row.channel, row.package.lower(), row.platform))
+            name = package if artifact.package else artifact.file
+            evidence = groups[artifact.channel or "-", name, _verdict(report, artifact, own), *apart]
+            evidence.builds.append((artifact, build))
+            evidence.findings += own
+    rows = []
+    for (channel, name, verdict, *gpu), evidence in groups.items():
+        declared, found = gpu[1:] or _system_needs(evidence.builds)
+        rows.append((Row(channel, name, _platforms(evidence.builds), declared, found, verdict), evidence))
+    return sorted(rows, key=lambda pair: (pair[0].channel, pair[0].package.lower(), pair[0].platform))
 
 
-def build_verdict(report: Report, artifact: Artifact, build: Build, findings: Iterable[Finding]) -> str:
-    """`findings` are the artifact's. One that names no platform of the artifact counts for all of them."""
-    others = {each.platform for each in artifact.builds} - {build.platform, ""}
-    own = [each for each in findings if each.platform not in others and not each.excused and each.severity != "note"]
-    if any(each.severity == "error" or each.reaches(report.fail_on) for each in own):
+def _verdict(report: Report, artifact: Artifact, findings: list[Finding]) -> str:
+    counting = [each for each in findings if not each.excused and each.severity != "note"]
+    if any(each.severity == "error" or each.reaches(report.fail_on) for each in counting):
         return "fail"
-    return "incomplete" if not artifact.complete else "warn" if own else "pass"
+    return "incomplete" if not artifact.complete else "warn" if counting else "pass"
 
 
 def _gpu_needs(artifact: Artifact, build: Build) -> tuple[str, str]:
