@@ -9,17 +9,21 @@ from pathlib import Path
 from auditor.doctor.install import CHANNELS, Install
 from auditor.doctor.process import Load, Process
 from auditor.doctor.search import Search, search_for
-from auditor.doctor.shelf import Module, Shelf
+from auditor.doctor.shelf import Module, Shelf, contains
 from auditor.host import Host
 from auditor.host.folders import pip_folders
 from auditor.needs import nvidia_imports
 from auditor.policy import load_policy
+from auditor.policy.declarations import Span
 from auditor.policy.nvidia import Family
 from auditor.roles import BINDINGS, CORE, CUDA_PROVIDER, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.versions import Version
 
 # From this release on the CUDA provider opens cuDNN and cuFFT itself, on first use.
 _LATE_LOADING = Version.of("1.28")
+# These open the driver from a static initialiser, and the process crashes where there is none (ORT issue 24652).
+_OPENING_DRIVER = Span(since="1.18", before="1.23")
+DRIVER = "libcuda.so.1"
 # The majors that preload_dlls() knows start here.
 OLDEST_PRELOADED = {"cuda": 12, "cudnn": 9}
 _PRELOADED = ("cublaslt", "cublas", "nvrtc", "curand", "cufft", "cudart", "cudnn")
@@ -76,7 +80,7 @@ class Case:
             self._open_first(process, self.host.spell(path))
         providers = {module.role: module for module in install.modules if module.role.startswith(PROVIDER)}
         for module in providers.values():
-            loads.append(process.fork().open(module, self._hidden(module), self._late(module)))
+            loads.append(process.fork().open(module, self._hidden(module) + self._at_start(module), self._late(module)))
         return loads
 
     def majors(self, module: Module, family: Family) -> list[int]:
@@ -121,6 +125,17 @@ class Case:
         families = {CUDA_PROVIDER: ("cuda", "cudnn"), TENSORRT_PROVIDER: ("cuda", "cudnn", "tensorrt")}
         names = python.owner.manifest.preloads if python and python.owner else ()
         return [name for name in names if (n := identify(name)) and n.family in families.get(module.role, ())]
+
+    def _at_start(self, module: Module) -> list[str]:
+        return [DRIVER] if module.role == CUDA_PROVIDER and self._opens_driver else []
+
+    @cached_property
+    def _opens_driver(self) -> bool:
+        """The release decides. The name only rules out a build that has left that code out."""
+        provider = self.install.module(CUDA_PROVIDER)
+        if not provider or self.host.system != "linux" or not _OPENING_DRIVER.covers(self.install.release):
+            return False
+        return contains(provider, b"CUDADriverWrapper")
 
     def _late(self, module: Module) -> list[str]:
         release, policy, cuda = self.install.release, load_policy(), self.cuda

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from auditor import limits
 from auditor.doctor.install import Install, Runtime, needs_bridge
+from auditor.doctor.process import Process
 from auditor.doctor.pythons import Environment, environment_around, environment_at, python_of, read_text
+from auditor.doctor.search import SYSTEM_FOLDER, search_for
 from auditor.doctor.shelf import Module, Shelf, serves
 from auditor.errors import ReadError, describe
 from auditor.extractors import read_contents
-from auditor.facts import Problem
+from auditor.facts import NESTED, Problem
 from auditor.filenames import companion, parse_file_name
 from auditor.host import Host
 from auditor.host.description import entries
@@ -68,11 +70,13 @@ class Finder:
         role, given = role_of_name(path.name), self._program(path)
         if not role and not given:
             return self._in_archive(path)
-        if role == ASSEMBLY or (given and not role and (given.library.managed or not _imports_core(given))):
-            if given and not given.library.managed and not any(role_of_name(e.name) for e in entries(path.parent)):
-                return [replace(self._install("native", path.parent, [given]), modules=(), users=(given,))]
-            return self.at(path.parent)
-        found = self._in_folder(path.parent, self._modules(entries(path.parent)), [given] if given else [])
+        modules = self._modules(entries(path.parent))
+        if given and not role and given.role:
+            # A renamed copy, known by its soname.
+            role, modules = given.role, [given, *modules]
+        if role == ASSEMBLY or (given and not role and not _imports_core(given)):
+            return self.at(path.parent) if modules or path.suffix.lower() in (".exe", ".dll") else []
+        found = self._in_folder(path.parent, modules, [given] if given else [])
         return [replace(install, asked=role if role.startswith(PROVIDER) else "") for install in found]
 
     def _in_archive(self, path: Path) -> list[Install]:
@@ -95,7 +99,7 @@ class Finder:
                 packages={name: contents.manifest.version} if "onnxruntime" in name else {},
                 program_folder=self.host.path(f"{java}/bin") if java else None,
             )
-            for install in self._installs(top, [module for module in modules if module.role])
+            for install in self._installs(top, [m for m in modules if m.role and NESTED not in m.library.path])
         ]
 
     def _in_folder(self, top: Path, modules: list[Module], given: Sequence[Module] = ()) -> list[Install]:
@@ -103,6 +107,8 @@ class Finder:
         executables = (self._program(file) for folder in (top, top / "bin") for file in _executables(folder))
         users = [each for each in given or executables if each and not each.role and _imports_core(each)]
         installs = self._installs(top, [module for module in modules if module.role != ASSEMBLY])
+        if not installs and users:
+            installs = self._reached_by(users[0])
         if not installs and (assemblies or users):
             installs = [Install(runtime="native", folder=(assemblies + users)[0].path.parent)]
         found = []
@@ -120,6 +126,19 @@ class Finder:
                 install = replace(install, users=tuple(users), program=users[0], program_folder=users[0].path.parent)
             found.append(install)
         return found
+
+    def _reached_by(self, program: Module) -> list[Install]:
+        """The copy that a program takes from elsewhere on the machine, unless that is Windows' own."""
+        alone = Install(runtime="native", folder=program.path.parent, program=program)
+        for link in Process(search_for(self.host, alone, program.library.arch), self.shelf).open(program).links:
+            if (
+                link.module
+                and link.module.role == CORE
+                and not (self.host.windows and link.node.detail == SYSTEM_FOLDER)
+            ):
+                folder = link.module.path.parent
+                return self._installs(folder, self._modules(entries(folder)))
+        return []
 
     def _installs(self, top: Path, modules: list[Module]) -> list[Install]:
         folders: dict[Path, list[Module]] = defaultdict(list)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from auditor.doctor import remedies
-from auditor.doctor.case import Case
+from auditor.doctor.case import DRIVER, Case
 from auditor.doctor.nvidia import absent_nvidia
 from auditor.doctor.process import Process
 from auditor.doctor.results import Cause, Step
@@ -35,7 +35,7 @@ def hardware_causes(case: Case) -> Iterator[Cause | Skipped]:
     yield Cause(
         "no-gpu",
         "nvidia-smi is absent or reports no driver. Without a driver and a GPU the CUDA provider cannot run, even "
-        "where its libraries load.",
+        "where its libraries load, and asking for it may crash the process.",
         (remedies.INSTALL_DRIVER,),
         provider.name,
         "an NVIDIA driver",
@@ -49,7 +49,7 @@ def _driver(case: Case, provider: Module, driver: str) -> Iterator[Cause | Skipp
     if not toolkit:
         yield Skipped("driver", "the least driver for this provider's CUDA is not known")
     elif numbers(driver) < numbers(toolkit.least_driver):
-        library = Process(case.search, case.shelf).resolve("libcuda.so.1", [provider]).module
+        library = Process(case.search, case.shelf).resolve(DRIVER, [provider]).module
         # NVIDIA's forward-compatibility package lets a data-centre GPU run a newer CUDA on an older driver.
         compatible = bool(library and "compat" in library.path.parts)
         yield Cause(
@@ -77,7 +77,9 @@ def _gpus(case: Case, provider: Module) -> Iterator[Cause | Skipped]:
         yield Cause(
             "gpu-coverage",
             f'This build has no code for {listed(unserved)}, only {targets}. Runs fail with "no kernel image".',
-            remedies.either(*(remedies.other_build(case, case.cuda) or remedies.other_build(case)), built),
+            remedies.either(
+                *(remedies.other_build(case, case.cuda) or remedies.other_build(case)), built, remedies.WHICH
+            ),
             provider.name,
             listed(unserved),
             str(targets),

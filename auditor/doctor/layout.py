@@ -17,6 +17,7 @@ from auditor.prose import listed
 from auditor.roles import CORE, CUDA_PROVIDER, PROVIDER, SHARED
 from auditor.versions import numbers
 
+_FIRST_FOR_NUMPY_2 = (1, 19)
 _SYSTEM_NAMES = {"win": "Windows", "osx": "macOS"}
 
 
@@ -33,6 +34,7 @@ def layout_causes(case: Case) -> Iterator[Cause | Skipped]:
     yield from _absent(case)
     if not any(cause.severity == "error" for cause in overwritten):
         yield from _releases(case)
+    yield from _numpy(case)
     yield from _assembly(case)
     yield from _other_core(case)
 
@@ -94,6 +96,16 @@ def _releases(case: Case) -> Iterator[Cause | Skipped]:
             yield Cause("version-mismatch", message, (remedies.reinstall(case),), odd[0], severity="warning")
     elif any(module.role in case.required and module.name not in series for module in install.modules):
         yield Skipped("version-mismatch", "the provider carries no version to hold against the core's")
+
+
+def _numpy(case: Case) -> Iterator[Cause]:
+    python, release = case.install.python, case.install.release
+    if python and release and release.release < _FIRST_FOR_NUMPY_2:
+        folders = (folder for site in python.site_packages for folder in site.glob("numpy-*.dist-info"))
+        version = next((folder.stem.removeprefix("numpy-") for folder in folders), "")
+        if numbers(version) >= (2,):
+            message = f"This release was built for NumPy 1 and you have {version}, so `import onnxruntime` fails."
+            yield Cause("numpy", message, (remedies.OLDER_NUMPY,), needed="NumPy 1", found=f"NumPy {version}")
 
 
 def _assembly(case: Case) -> Iterator[Cause]:

@@ -46,10 +46,12 @@ def nvidia_causes(case: Case, stock: Stock, load: Load) -> Iterator[Cause]:
     for link, library in absent:
         if library.family == "driver" and not link.node.late:
             file = stock.exactly(library)
+            imported = library.name in link.importer.library.imports
+            crash = "" if imported else " This release opens it as it starts, and crashes without it."
             yield Cause(
                 "driver",
-                f"{link.importer.name} imports {library.name}, which comes with NVIDIA's driver and not with CUDA. "
-                "The loader does not find it.",
+                f"{link.importer.name} needs {library.name}, which comes with NVIDIA's driver and not with CUDA. "
+                f"The loader does not find it.{crash}",
                 (remedies.extend_search(case.host, [file.parent]) if file else remedies.INSTALL_DRIVER,),
                 load.module.name,
                 library.name,

@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from auditor.catalogue import Demands, choose
+from auditor.catalogue import Demands, Offer, choose
 from auditor.doctor.case import Case
 from auditor.doctor.results import Step
 from auditor.errors import UsageError
@@ -13,13 +14,14 @@ from auditor.policy import load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import NvidiaLibrary
 from auditor.prose import listed
-from auditor.versions import numbers
+from auditor.versions import numbers, same_version
 
 VC_RUNTIME = Step("Install the newest Visual C++ Redistributable:", ("winget install Microsoft.VCRedist.2015+.x64",))
 WHICH = Step("Or take a build that fits what the machine has. This lists them:", ("ort-audit which --this-machine",))
 CLEAR_STACK = "Or clear the flag (patchelf 0.18 or newer):"
 INSTALL_DRIVER = Step("Install NVIDIA's driver. In a container, pass the GPU in instead: docker run --gpus all.")
 NEWER_LIBSTDCXX = Step("Put a newer libstdc++ first. Under conda:", ("conda install -c conda-forge libstdcxx-ng",))
+OLDER_NUMPY = Step("Go back to NumPy 1, or move to ONNX Runtime 1.19 or later:", ('pip install "numpy<2"',))
 PRELOAD = ("import onnxruntime", "onnxruntime.preload_dlls()")
 
 
@@ -27,9 +29,11 @@ def other_build(case: Case, cuda: int | None = None, cudnn: Sequence[int] = ()) 
     """The newest build of the same ecosystem that fits the host and these majors, where one is known."""
     host, python, policy = case.host, case.install.python, load_policy()
     gpu = bool(cuda or case.required)
+    # Any major will do where none is asked for, but not a CPU package.
+    majors = (cuda,) if cuda else tuple(policy.nvidia.cuda) * gpu
     try:
         demands = Demands(
-            cuda=cuda,
+            cuda=majors,
             cudnn=tuple(cudnn),
             channel=tuple(name for name, channel in policy.channels.items() if channel.protocol == case.channel),
             platform=f"{host.system}-{case.search.cpu}",
@@ -39,7 +43,9 @@ def other_build(case: Case, cuda: int | None = None, cudnn: Sequence[int] = ()) 
             driver=host.driver if gpu else None,
             cpu=not gpu,
         )
-        offers = [offer for offer in choose(demands).offers if bool(offer.cuda) == gpu]
+        # The GPUs of a build that was never measured are unknown, so it is the second choice.
+        unmeasured = (each for each in choose(replace(demands, gpu=None)).offers if each.basis != "measured")
+        offers = [offer for offer in choose(demands).offers or unmeasured if not _is_installed(case, offer)]
     except UsageError:
         return []
     if not offers:
@@ -50,6 +56,10 @@ def other_build(case: Case, cuda: int | None = None, cudnn: Sequence[int] = ()) 
     remove = [f"pip uninstall -y {' '.join(case.install.packages)}"] * bool(python and case.install.packages)
     text = f"Install {offer.package} {offer.version} from {offer.channel} ({', '.join([*needs, offer.basis])}):"
     return [Step(text, (*remove, *offer.install.splitlines()))]
+
+
+def _is_installed(case: Case, offer: Offer) -> bool:
+    return same_version(offer.version, case.install.version) and max(offer.cuda, default=None) == case.cuda
 
 
 def reinstall(case: Case) -> Step:

@@ -2,13 +2,15 @@
 
 import io
 import os
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from auditor.binaries import read_libraries, sniff
 from auditor.errors import BinaryError
-from auditor.facts import Library
+from auditor.extractors.members import chunks_of
+from auditor.facts import NESTED, Library
 from auditor.host import Host
 from auditor.roles import role_of, role_of_name
 
@@ -57,6 +59,18 @@ class Shelf:
 
 def serves(library: Library, cpu: str) -> bool:
     return library.arch == cpu or (library.arch == "arm64x" and cpu in ("arm64", "x64"))
+
+
+def contains(module: Module, text: bytes) -> bool:
+    archive, inside, member = module.path.as_posix().rpartition(NESTED)
+    source = zipfile.Path(archive, member) if inside and not module.path.exists() else module.path
+    with source.open("rb") as file:
+        tail = b""
+        for chunk in chunks_of(file):
+            if text in tail + chunk:
+                return True
+            tail = chunk[-len(text) :]
+    return False
 
 
 def _read(path: Path) -> list[Library]:

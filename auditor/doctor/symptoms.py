@@ -41,6 +41,7 @@ SPECIFIC: tuple[Symptom, ...] = (
             (Step("Install or update the driver; in a container, pass the GPU in."), remedies.WHICH),
         ),
     ),
+    ("_ARRAY_API not found", Cause("numpy", "A module built for NumPy 1 met NumPy 2.", (remedies.OLDER_NUMPY,))),
     (
         "no CUDA-capable device",
         Cause("no-gpu", "CUDA sees no GPU.", (Step("Check CUDA_VISIBLE_DEVICES."), remedies.INSTALL_DRIVER)),

@@ -66,7 +66,8 @@ class Host:
         """The folders of a search path. An empty entry is the current folder to ld.so, and nothing to Windows."""
         value = self.environ.get(variable, "")
         if self.windows:
-            return [self.path(entry) for entry in value.replace('"', "").split(";") if entry.strip()]
+            # Quotes are kept: cmd.exe drops them, but the loader does not.
+            return [self.path(entry) for entry in value.split(";") if entry.strip()]
         return [self.path(entry) for entry in value.replace(";", ":").split(":")] if value else []
 
     def matching(self, pattern: str) -> list[Path]:

@@ -62,6 +62,7 @@ def toolkit_folders(host: Host) -> list[Path]:
     top = host.environ.get("PROGRAMFILES", "C:\\Program Files")
     bins = [home / "bin" for home in host.folders_in("CUDA_PATH")]
     bins += [folder for pattern in _WINDOWS_TOOLKITS for folder in host.matching(f"{top}/{pattern}")]
+    bins += [host.path(quoted) for quoted in host.environ.get("PATH", "").split('"')[1::2]]
     # CUDA 13 has its DLLs in bin/x64, and cuDNN 9 in bin/12.9 or bin/13.0/x64.
     return [each for folder in bins for each in (folder, *sorted(folder.glob("*/")), *sorted(folder.glob("*/x64")))]
 
