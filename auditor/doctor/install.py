@@ -68,7 +68,9 @@ class Install:
 
     @property
     def version(self) -> str:
-        stamps = (module.library.version for module in self.modules)
+        # A DLL's stamp goes on with a build date.
+        libraries = (module.library for module in self.modules)
+        stamps = (".".join((each.version or "").split(".")[: 2 if each.format == "pe" else 3]) for each in libraries)
         return next(filter(None, (*self.packages.values(), *stamps)), "")
 
     @property
