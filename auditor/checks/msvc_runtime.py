@@ -1,11 +1,9 @@
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 from auditor.versions import numbers
 
-# This toolset changed std::mutex in a way that an older msvcp140.dll does not survive.
-_BREAKING_TOOLSET = "14.40"
-
 
 def _check(audit: Audit) -> Outcomes:
+    toolset = audit.policy.systems.mutex_toolset
     libraries = audit.libraries(lambda library: "msvcp140.dll" in map(str.lower, library.imports))
     if not libraries:
         yield Skip("no library imports msvcp140.dll")
@@ -13,14 +11,14 @@ def _check(audit: Audit) -> Outcomes:
         stated = artifact.declared.get("msvc")
         if stated is None:
             yield Skip(f"no Visual C++ runtime is declared for {artifact.package or artifact.file}")
-        elif numbers(stated.value) < numbers(_BREAKING_TOOLSET) <= numbers(library.linker or ""):
+        elif numbers(stated.value) < numbers(toolset) <= numbers(library.linker or ""):
             yield Fault(
                 artifact,
                 library,
                 declared=f"Visual C++ runtime {stated.value}",
                 source=stated.source,
                 found=f"toolset {library.linker}",
-                message=f"With an msvcp140.dll older than {_BREAKING_TOOLSET} it loads, and may crash at its first "
+                message=f"With an msvcp140.dll older than {toolset} it loads, and may crash at its first "
                 "lock. "
                 "Declare the newer runtime, or define _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",
             )

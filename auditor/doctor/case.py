@@ -14,15 +14,10 @@ from auditor.host import Host
 from auditor.host.folders import pip_folders
 from auditor.needs import nvidia_imports
 from auditor.policy import load_policy
-from auditor.policy.declarations import Span
 from auditor.policy.nvidia import Family
 from auditor.roles import BINDINGS, CORE, CUDA_PROVIDER, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.versions import Version
 
-# From this release on the CUDA provider opens cuDNN and cuFFT itself, on first use.
-_LATE_LOADING = Version.of("1.28")
-# These open the driver from a static initialiser, and the process crashes where there is none (ORT issue 24652).
-_OPENING_DRIVER = Span(since="1.18", before="1.23")
 DRIVER = "libcuda.so.1"
 # The majors that preload_dlls() knows start here.
 OLDEST_PRELOADED = {"cuda": 12, "cudnn": 9}
@@ -133,15 +128,17 @@ class Case:
     def _opens_driver(self) -> bool:
         """The release decides. The name only rules out a build that has left that code out."""
         provider = self.install.module(CUDA_PROVIDER)
-        if not provider or self.host.system != "linux" or not _OPENING_DRIVER.covers(self.install.release):
+        releases = load_policy().providers.opening_driver
+        if not provider or self.host.system != "linux" or not releases.covers(self.install.release):
             return False
         return contains(provider, b"CUDADriverWrapper")
 
     def _late(self, module: Module) -> list[str]:
-        release, policy, cuda = self.install.release, load_policy(), self.cuda
-        if module.role != CUDA_PROVIDER or not cuda or (release and release.release < _LATE_LOADING.release):
+        policy, cuda = load_policy(), self.cuda
+        release = self.install.release or Version.of(policy.providers.late_loading.since)
+        if module.role != CUDA_PROVIDER or not cuda or not policy.providers.late_loading.covers(release):
             return []
-        cudnn = policy.declared("pypi", "onnxruntime-gpu", release or _LATE_LOADING).get("cudnn")
+        cudnn = policy.declared("pypi", "onnxruntime-gpu", release).get("cudnn")
         toolkit = policy.nvidia.cuda.get(cuda)
         suffixes = {"cudnn": [cudnn.value] if cudnn else [], "cufft": toolkit.suffixes("cufft")[:1] if toolkit else []}
         imported = {found.stem for found in nvidia_imports(module.library, policy.nvidia, self._hidden(module))}

@@ -18,9 +18,6 @@ from auditor.roles import CORE, SHARED, role_of_name
 from auditor.symbol_versions import newest_need
 from auditor.versions import numbers
 
-# Code from this toolset on crashes at its first lock with an older msvcp140.dll.
-_MUTEX_TOOLSET = "14.40"
-
 
 def system_causes(case: Case, load: Load) -> Iterator[Cause]:
     explained = [link for link, _ in absent_nvidia(load)]
@@ -106,17 +103,18 @@ def _executable_stack(case: Case, load: Load) -> Iterator[Cause]:
 
 def _cpp_runtime(case: Case, load: Load) -> Iterator[Cause]:
     for link in load.links:
+        toolset = load_policy().systems.mutex_toolset
         version = link.module.library.version if link.module and link.node.name.lower() == CPP_RUNTIME else None
-        if version and numbers(version) < numbers(_MUTEX_TOOLSET) <= numbers(link.importer.library.linker or ""):
+        if version and numbers(version) < numbers(toolset) <= numbers(link.importer.library.linker or ""):
             stated = load_policy().declared("pypi", "onnxruntime", case.install.release).get("msvc")
-            certain = stated and numbers(stated.value) >= numbers(_MUTEX_TOOLSET)
+            certain = stated and numbers(stated.value) >= numbers(toolset)
             yield Cause(
                 "msvc-runtime",
-                f"This build needs Visual C++ runtime {_MUTEX_TOOLSET}, and the loader takes {link.node.path}, which "
+                f"This build needs Visual C++ runtime {toolset}, and the loader takes {link.node.path}, which "
                 f"is {version}. It {'fails with error 1114 or crashes' if certain else 'may crash'}.",
                 (remedies.VC_RUNTIME, Step("If that file came with Java, Python or the program, update or remove it.")),
                 CPP_RUNTIME,
-                f"Visual C++ runtime {_MUTEX_TOOLSET}",
+                f"Visual C++ runtime {toolset}",
                 version,
                 "error" if certain else "warning",
             )

@@ -48,3 +48,5 @@ class Providers(Table):
     bridged: tuple[str, ...]
     plugins: tuple[str, ...]
     plugin_packages: tuple[str, ...]
+    late_loading: Span
+    opening_driver: Span

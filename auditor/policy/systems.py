@@ -45,6 +45,7 @@ class Systems(Table):
     manylinux: tuple[Linux, ...]
     distributions: tuple[Linux, ...]
     glibc_refusing_exec_stack: str
+    mutex_toolset: str
     windows: tuple[Windows, ...]
     dotnet: Dotnet
     external: dict[str, tuple[str, ...]]
