@@ -67,7 +67,7 @@ def _dependency(line: str, path: str) -> Dependency:
     except (InvalidRequirement, RecursionError) as error:
         raise ReadError(f"{path} has a Requires-Dist that pip cannot read: {line[:80]}") from error
     extra = re.search(r'extra == "([^"]+)"', str(requirement.marker))
-    return Dependency(requirement.name, str(requirement.specifier), extra[1] if extra else "")
+    return Dependency(requirement.name, str(requirement.specifier), _text(extra[1]) if extra else "")
 
 
 def _build_claims(tree: Tree) -> Iterator[Claim]:

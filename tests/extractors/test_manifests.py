@@ -84,3 +84,5 @@ def test_a_broken_manifest_is_named(path, text, reason):
 
 def test_half_a_surrogate_pair_does_not_reach_the_facts():
     assert manifest(METADATA, changed={PRELOAD: r"CDLL('a\ud800')"}).preloads == ("a?",)
+    metadata = DOCUMENTS[METADATA].replace("'cudnn'", r"'a\ud800'")
+    assert manifest(changed={METADATA: metadata}).dependencies[1].extra == "a?"
