@@ -49,7 +49,8 @@ jobs:
         run: |
           mkdir -p .scan
           ort-audit scan --channel "$CHANNEL" --repo "$GITHUB_REPOSITORY" --file-issues \
-            --state .scan/state.json --cache-dir .scan/cache --fail-on never
+            --state .scan/state.json --cache-dir .scan/cache --fail-on never \
+            --output "markdown=$GITHUB_STEP_SUMMARY"
       - name: Save the state and the cache
         if: always() && steps.restore.outcome == 'success'
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

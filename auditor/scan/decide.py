@@ -31,7 +31,7 @@ class Decider:
     register: Register
     narrowed: bool
     # Costs a request, so it is asked only of an issue that may be closed or reopened.
-    times_closed: Callable[[int], int]
+    times_closed: Callable[[int], int | None]
 
     def steps(self) -> list[Step]:
         sightings: dict[Scope, list[Sighting]] = defaultdict(list)
@@ -61,7 +61,7 @@ class Decider:
         for fault in wanted:
             draft = describing(fault, None, self.register.login)
             if fault.scope.channel in blocked:
-                yield Step("defer", "an issue of this channel has a marker that cannot be read", draft=draft)
+                yield Step("defer", "an issue of this channel has a marker that cannot be read or trusted", draft=draft)
             elif left:
                 left -= 1
                 yield Step("create", "a new fault", draft=draft)
@@ -96,7 +96,9 @@ class Decider:
         if marker.closing:
             return Step("keep", "the fault is gone, but a person reopened it", filed)
         gone_in = max(each.version for each in _judges(marker, fault) if each.witnesses & marker.witnesses)
-        return Step("close", "the fault is gone", filed, closing(filed, gone_in, self.times_closed(filed.issue.number)))
+        return Step(
+            "close", "the fault is gone", filed, closing(filed, gone_in, self.times_closed(filed.issue.number) or 0)
+        )
 
     def _doubt(self, marker: Marker, fault: Fault) -> str:
         """Why this run cannot tell that something which the issue names is gone. Empty when it can."""
@@ -113,13 +115,13 @@ class Decider:
             # A file that is still replaced or removed is accounted for.
             witnesses |= fault.witnesses
         if not marker.witnesses or not marker.witnesses <= witnesses:
-            return "a package, file or channel that it names was not seen in this run"
+            return "a package, file or channel that it names was not seen in this run, or is not in the state file"
         return ""
 
     def _closed_by_scan(self, filed: Filed) -> bool:
         closing = filed.body.marker.closing
         completed = filed.issue.state_reason in (None, "completed")
-        return completed and closing > 0 and self.times_closed(filed.issue.number) == closing
+        return completed and closing > 0 and self.times_closed(filed.issue.number) in (closing, None)
 
 
 def _judges(marker: Marker, fault: Fault) -> list[Release]:

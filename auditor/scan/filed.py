@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from auditor.facts import Problem
 from auditor.scan.faults import Scope
 from auditor.scan.marker import Body
-from auditor.scan.tracker import Issue, Tracker
+from auditor.scan.tracker import LABEL, Issue, Tracker
 from auditor.versions import Version
 
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -40,17 +40,22 @@ class Register:
 
 
 def read_register(tracker: Tracker, channels: list[str]) -> Register:
-    register = Register(tracker.login())
+    login = tracker.login()
+    register = Register(login or "")
     for issue in tracker.issues(register.login):
         for channel in channels:
-            _enter(register, issue, channel)
+            _enter(register, issue, channel, knows_itself=login is not None)
     return register
 
 
-def _enter(register: Register, issue: Issue, channel: str) -> None:
+def _enter(register: Register, issue: Issue, channel: str, *, knows_itself: bool) -> None:
     author = issue.user.login if issue.user else ""
     # Only an app that the repository has installed can write as a bot.
-    trusted = issue.user is not None and (issue.user.type == "Bot" or author == register.login)
+    trusted = issue.user is not None and (
+        issue.user.type == "Bot" or author.endswith("[bot]") or author == register.login
+    )
+    # Only those with a role in the repository can set a label.
+    trusted = trusted or (issue.has_label and not register.login)
     try:
         body = Body.parse(issue.body or "", channel)
     except ValueError as error:
@@ -63,5 +68,10 @@ def _enter(register: Register, issue: Issue, channel: str) -> None:
     # A scan with a maintainer's own token names that maintainer in the marker; a pasted marker names someone else.
     if trusted or (body.marker.author == author and issue.author_association in _INSIDERS):
         register.filed.append(Filed(issue, body))
+    elif not knows_itself:
+        reason = (
+            f"the server does not say whose token this is, so this may be the scan's own. Give it the label {LABEL}"
+        )
+        register.problems.append(Problem(f"issue {issue.number}", reason, channel))
     else:
         register.notices.append(f"issue {issue.number} has a marker but another author, and is left alone")

@@ -45,7 +45,12 @@ class Issue:
     state_reason: str | None = None
     user: User | None = None
     author_association: str = "NONE"
+    labels: tuple[dict[str, Any] | str, ...] = ()
     pull_request: dict[str, Any] | None = None
+
+    @property
+    def has_label(self) -> bool:
+        return any((label if isinstance(label, str) else label.get("name")) == LABEL for label in self.labels)
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,12 @@ class Tracker:
             raise UsageError("--file-issues needs a token in GITHUB_TOKEN")
         self._has_written = False
 
-    def login(self) -> str:
-        """Empty without a token, and for that of a workflow or an app, which may not ask."""
+    def login(self) -> str | None:
+        """Empty without a token, and for that of a workflow or an app, which may not ask. None if it cannot be told."""
         reply = self._request("GET", below(github_api(), "user")) if self._credential else None
-        return _parsed(User, reply).login if reply and reply.status not in (403, 404) else ""
+        if reply is None or reply.status == 403:
+            return ""
+        return None if reply.status == 404 else _parsed(User, reply).login
 
     def issues(self, login: str) -> list[Issue]:
         """Open and closed. In a large repository: the newest, and those with the scan's author or its label."""
@@ -86,9 +93,15 @@ class Tracker:
     def issue(self, number: int) -> Issue:
         return _parsed(Issue, self._request("GET", below(self._issues, str(number))))
 
-    def times_closed(self, number: int) -> int:
+    def times_closed(self, number: int) -> int | None:
+        """None from a server that keeps no events."""
         replies = self._pages(below(self._issues, str(number), "events", query="per_page=100"))
-        return sum(each.event == "closed" for reply in replies for each in _parsed(list[_Event], reply))
+        try:
+            return sum(each.event == "closed" for reply in replies for each in _parsed(list[_Event], reply))
+        except FetchError as error:
+            if error.status == 404:
+                return None
+            raise
 
     def create(self, title: str, body: str) -> Issue:
         return self._write("POST", self._issues, {"title": title, "body": body, "labels": [LABEL]})

@@ -18,7 +18,7 @@ _CELL_CHARACTERS = 400
 _VARIANTS = 10
 _FOOTER = (
     "<sub>`ort-audit scan` keeps this text current, and closes the issue when the fault is gone. If you close it, it "
-    "stays closed. Text that you add above or below is kept.</sub>"
+    "stays closed, also should the fault return. Text that you add above or below is kept.</sub>"
 )
 
 
@@ -28,7 +28,8 @@ def title_of(fault: Fault) -> str:
     subject = " ".join(filter(None, (packages, str(fault.scope.version or ""), f"({fault.scope.channel})")))
     claims = {f"declared {finding.declared}, found {finding.found}" for finding in findings}
     claim = claims.pop() if len(claims) == 1 else ""
-    what = claim if 0 < len(claim) <= 80 else find_rule(fault.scope.rule).summary
+    # Only a claim about numbers, as in "declared CUDA 11, found CUDA 12", reads well as a title.
+    what = claim if len(claim) <= 80 and re.search(r"\d.*, found .*\d", claim) else find_rule(fault.scope.rule).summary
     title = re.sub(r"[@#](?=\w)", r"\g<0> ", printable(f"[{fault.scope.rule}] {subject}: {what}"))
     return _shortened(title, _TITLE_CHARACTERS)
 
