@@ -1,7 +1,8 @@
 """ort-audit.toml, or [tool.ort-audit] in pyproject.toml."""
 
+import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -91,26 +92,39 @@ def _channel(name: str, settings: ChannelSettings, base: Policy) -> Channel:
     return Channel(**given)
 
 
-def load_config(path: str | Path | None = None) -> Config:
+def load_config(path: str | Path | None = None, notice: Callable[[str], None] = lambda message: None) -> Config:
     """With no path: ort-audit.toml in the current folder, or else its pyproject.toml, or else the defaults."""
-    file = (
-        Path(path) if path else next((Path(name) for name in (_OWN_FILE, _SHARED_FILE) if Path(name).is_file()), None)
-    )
-    if file is None:
+    files = [Path(path)] if path else [Path(name) for name in (_OWN_FILE, _SHARED_FILE) if Path(name).is_file()]
+    tables = {file: table for file in files if (table := _own_table(file)) is not None}
+    if not tables:
+        if path:
+            raise UsageError(f"{path} has no [tool.{_TOOL}] table")
         return Config()
-    data: Any = read_toml(file)
-    if "tool" in data or file.name.lower() == _SHARED_FILE:
-        tools = data.get("tool") if isinstance(data.get("tool"), dict) else {}
-        data = next((table for name, table in tools.items() if name.lower().replace("_", "-") == _TOOL), None)
-        if data is None and (path or file.name == _OWN_FILE):
-            raise UsageError(f"{file} has no [tool.{_TOOL}] table")
-    config = validated(Config, {} if data is None else data, str(file))
+    file, *shadowed = tables
+    config = validated(Config, tables[file], str(file))
     try:
         config.policy()
         config.rule_severities()
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from error
+    notice(f"configuration: {file}" + "".join(f"; [tool.{_TOOL}] in {each} is not read" for each in shadowed))
     return replace(config, channels={name: _anchored(each, file.parent) for name, each in config.channels.items()})
+
+
+def _own_table(file: Path) -> object:
+    """None for a pyproject.toml that does not configure ort-audit. A near miss must not pass for that."""
+    data = read_toml(file)
+    if "tool" not in data and file.name.lower() != _SHARED_FILE:
+        return data
+    for key in (each.name for each in fields(Config) if each.name in data):
+        raise UsageError(f"{file}: '{key}' stands outside [tool.{_TOOL}]; write it as tool.{_TOOL}.{key}")
+    tools = data["tool"] if isinstance(data.get("tool"), dict) else {}
+    names = {name.lower().replace("_", "-"): name for name in tools}
+    for near in difflib.get_close_matches(_TOOL, names, n=1, cutoff=0.85):
+        if near != _TOOL:
+            raise UsageError(f"{file}: {unknown('tool', names[near], [_TOOL])}")
+        return tools[names[near]]
+    return None
 
 
 def _anchored(settings: ChannelSettings, folder: Path) -> ChannelSettings:

@@ -12,7 +12,9 @@ from auditor.requirements import RequiredArtifact
 def _check(audit: Audit) -> Outcomes:
     if not audit.requirements.artifacts:
         yield Skip("the configuration requires no artifacts")
-    version = next((each.version for each in audit.artifacts if each.version), "")
+    newest = max(filter(None, (each.release for each in audit.artifacts if each.official)), default=None)
+    # What an earlier build left in the folder stands in for nothing.
+    current = [each for each in audit.artifacts if not each.official or each.release == newest]
     for required in audit.requirements.artifacts:
         name = required.package or required.file
         cells = [
@@ -23,11 +25,11 @@ def _check(audit: Audit) -> Outcomes:
         if not cells or not _in_scope(audit, required):
             yield Skip(f"{name} is outside what was asked for")
             continue
-        held = [artifact for artifact in audit.artifacts if _matches(artifact, required)]
+        held = [artifact for artifact in current if _matches(artifact, required)]
         absent = [" ".join(filter(None, cell)) for cell in cells if not any(_fills(each, *cell) for each in held)]
         if absent:
             yield Fault(
-                Listing(required.channel.lower(), name, version),
+                Listing(required.channel.lower(), name, str(newest or "")),
                 declared=name,
                 source="required by the configuration",
                 found=f"no file for {listed(absent, 12)}" if any(absent) else "no such file",
@@ -63,7 +65,8 @@ RULE = Rule(
     id="artifact-missing",
     severity="error",
     summary="a file that the configuration requires is not there",
-    checks="Each entry of require.artifacts must be met by a file for each of its platforms and Python versions. "
+    checks="Each entry of require.artifacts must be met by a file for each of its platforms and Python versions, "
+    "in the newest of ORT's versions among the files. "
     "Entries outside --channel, --package, --platform and --python are skipped.",
     why="Every file in a folder can be sound while one build job's output never arrived.",
     example="onnxruntime 1.24.1 went out without its Python 3.10 wheels.",

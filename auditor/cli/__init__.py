@@ -9,7 +9,7 @@ import typer
 
 from auditor import __version__
 from auditor.cli.groups import flattened
-from auditor.cli.output import say
+from auditor.cli.stderr import say
 from auditor.errors import AuditError, UsageError, describe
 from auditor.versions import Version
 

@@ -1,4 +1,5 @@
-from auditor.cli.output import Output, say
+from auditor.cli.output import Output
+from auditor.cli.stderr import say
 
 
 def command(output: Output) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from auditor.cli.stderr import say
 from auditor.errors import UsageError
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Running:
 
         return {
             "urls": dict(pairs("--url", "CHANNEL=URL, such as nuget=./packages", self.url)),
-            "config": load_config(self.config),
+            "config": load_config(self.config, say),
             "jobs": self.jobs,
             "timeout": self.timeout,
             "cache_dir": self.cache_dir,

@@ -10,15 +10,18 @@ import tempfile
 from pathlib import Path
 
 from auditor import cli
-from auditor.cli.output import say
+from auditor.cli.stderr import say
 from auditor.errors import UsageError
 from auditor.findings import EXIT_CODES
 from auditor.reports import azure
+from auditor.reports.markup import prose
+from auditor.reports.safe import printable
 from auditor.serial import load_report
 
-_FLAGS = ("channel", "to", "package", "platform", "url", "wait", "fail-on", "config", "baseline", "against")
+_FLAGS = ("channel", "package", "platform", "url", "wait", "fail-on", "config", "baseline", "against")
 _USAGE = 2
-_NOT_RUN = "ort-audit ended without a report, so nothing passed. The step's log gives the cause."
+_AZURE_ERROR = "task.logissue type=error"
+_NOT_RUN = "ort-audit ended without a report, so nothing passed."
 
 
 def main(system: str) -> int:
@@ -26,7 +29,7 @@ def main(system: str) -> int:
     folder = Path(tempfile.mkdtemp(prefix="ort-audit-", dir=temporary))
     files = {name: folder / f"report.{name}" for name in (system, "json")} | {"markdown": folder / "ort-audit.md"}
     files |= {name: Path(path).expanduser().absolute() for name in ("sarif", "junit") for path in _lines(name)}
-    code = _audit(files)
+    code, cause = _audit(files)
 
     report = load_report(files["json"]) if files["json"].exists() else None
     # An upload of a partial audit would stand in for a whole one.
@@ -39,13 +42,15 @@ def main(system: str) -> int:
     if report:
         print("".join(_commands(files[system])), end="")
     else:
-        files["markdown"].write_text(f"## ort-audit: ERROR\n\n{_NOT_RUN}\n", encoding="utf-8")
-        print(("::error::" if system == "github" else "##vso[task.logissue type=error]") + _NOT_RUN)
+        files["markdown"].write_text(f"## ort-audit: ERROR\n\n{_NOT_RUN} {prose(cause)}\n", encoding="utf-8")
+        message = printable(f"{_NOT_RUN} {cause}")
+        print(f"::error::{message.replace('%', '%25')}" if system == "github" else azure.command(_AZURE_ERROR, message))
     (_tell_github if system == "github" else _tell_azure)(outputs, files["markdown"])
     return code if report else code or _USAGE
 
 
-def _audit(files: dict[str, Path]) -> int:
+def _audit(files: dict[str, Path]) -> tuple[int, str]:
+    """The exit code, and what stopped the command if anything did."""
     try:
         for path in files.values():
             # An earlier run's file must not pass for this one's.
@@ -53,9 +58,10 @@ def _audit(files: dict[str, Path]) -> int:
         cli.main([*_arguments(), *(f"--output={name}={path}" for name, path in files.items()), "--", *_subjects()])
     except (UsageError, OSError) as error:
         say(f"error: {error}")
+        return _USAGE, str(error)
     except SystemExit as end:
-        return int(end.code or 0)
-    return _USAGE
+        return int(end.code or 0), str(end.__context__ or "")
+    return _USAGE, ""
 
 
 def _lines(name: str) -> list[str]:
@@ -70,16 +76,19 @@ def _arguments() -> list[str]:
     if before_upload and _lines("wait"):
         raise UsageError("the input `wait` goes with `version`")
     flags = [f"--{flag}={value}" for flag in _FLAGS for value in _lines(flag)]
+    for channel, _, path in (line.partition("=") for line in _lines("to")):
+        flags += [f"--to={channel}={match}" for match in _expanded(path)]
     return ["check" if before_upload else "audit", *flags, *_lines("arguments")]
 
 
 def _subjects() -> list[str]:
+    return [match for path in _lines("paths") for match in _expanded(path)] + _lines("version")
+
+
+def _expanded(path: str) -> list[str]:
     """A pattern that matches nothing stays, and is refused as a path that does not exist."""
-    paths = []
-    for path in _lines("paths"):
-        matches = [] if Path(path).exists() else glob.glob(path, recursive=True)  # noqa: PTH207 (it may be absolute)
-        paths += sorted(matches) or [path]
-    return paths + _lines("version")
+    matches = [] if Path(path).exists() else glob.glob(path, recursive=True)  # noqa: PTH207 (it may be absolute)
+    return sorted(matches) or [path]
 
 
 def _commands(path: Path) -> list[str]:

@@ -14,17 +14,12 @@ import typer
 from auditor.cli.flags import pairs
 from auditor.errors import AuditError, UsageError, describe
 from auditor.reports import FORMATS, render
-from auditor.reports.safe import printable
 from auditor.reports.terminal import Terminal
 
 if TYPE_CHECKING:
     from auditor.findings import Report
 
 _ALIASES = {"md": "markdown", "txt": "text"}
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)

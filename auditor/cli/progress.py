@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from auditor.cli.output import say
+from auditor.cli.stderr import say
 from auditor.limits import size_text
 from auditor.progress import Progress
 from auditor.prose import counted
@@ -26,7 +26,7 @@ class _Lines(Progress):
     def planned(self, files: int, size: int, cached: int) -> None:
         self._planned, self._done = files, 0
         also = f"; {cached} more in the cache" if cached else ""
-        narrow = "--channel, --package, --platform and --python narrow it, and --quick reads less"
+        narrow = "--channel, --package, --platform and --python narrow it"
         if files:
             self.notice(f"fetching {counted(files, 'file')}, {size_text(size)}{also}. {narrow}")
         else:

@@ -109,7 +109,7 @@ def _ask(run: Run, request: Request, package: str) -> _Answer:
 
 def _note_absences(run: Run, plan: Plan, request: Request, listings: list[Listing], found: set[str]) -> None:
     channel, version = request.channel, request.version
-    protocol = run.policy.channels[channel].protocol
+    protocol, default = run.policy.channels[channel].protocol, run.policy.channels[channel].default
     excused = bool(found) and (run.policy.is_partial(version) or not request.expected)
     absent = [listing for listing in listings if not listing.files]
     whole_channel = len(absent) == len(listings) and not run.selection.packages
@@ -120,7 +120,9 @@ def _note_absences(run: Run, plan: Plan, request: Request, listings: list[Listin
         asked = asked and (known is not None or package_key(listing.package) not in found)
         if excused:
             plan.haul.skip(
-                subject, "not there, and " + ("the release is partial" if request.expected else "not promised")
+                subject,
+                "not there, and "
+                + ("the release is partial" if request.expected and version.stable else "not promised"),
             )
             continue
         if whole_channel or asked:
@@ -130,11 +132,8 @@ def _note_absences(run: Run, plan: Plan, request: Request, listings: list[Listin
             plan.haul.problems.append(Problem(subject, f"that version is not there; {reason}", channel))
         else:
             plan.haul.skip(subject, "not on the channel")
-        if (
-            whole_channel
-            or asked
-            or (known and not known.optional and (known.cuda or run.policy.channels[channel].default))
-        ):
+        # A channel that never had a package is not indexing it.
+        if whole_channel or asked or (known and not known.optional and listing.versions and (known.cuda or default)):
             plan.pending.append(subject)
 
 

@@ -34,6 +34,8 @@ def audit_published(run: Run, version: str, recorded: tuple[Recorded, ...] | Non
         plan.haul.problems += problems
         pending = plan.pending + [problem.subject for problem in problems]
         if not pending or time.monotonic() >= deadline or run.stop.is_set():
+            if run.options.wait_minutes and not plan.haul.problems:
+                plan.haul.problems += [Problem(each, "still not there when the wait ended") for each in pending]
             report = _audit(run, listed(request.version for request in requests) or version, plan, recorded)
             pending = _awaited(report)
             if not pending or time.monotonic() >= deadline or run.stop.is_set():

@@ -12,6 +12,7 @@ from auditor import limits
 from auditor.errors import UsageError, describe
 
 T = TypeVar("T")
+_QUOTING = "Text needs straight quotes, and a path with backslashes single ones"
 
 
 class Table:
@@ -31,7 +32,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from error
+        raise UsageError(f"{path} is not valid TOML: {error}. {_QUOTING}") from error
 
 
 def validated(kind: type[T], data: object, origin: str) -> T:

@@ -115,10 +115,14 @@ def summary_of(report: Report) -> str:
     """ "1 error, 2 warnings in 4 files": a fault that siblings share counts once."""
     groups = [group.first for group in groups_of(report.findings)]
     levels = Counter(finding.severity for finding in groups if not finding.excused)
-    parts = [counted(levels[severity], severity) for severity in SEVERITIES if levels[severity]] or ["no findings"]
-    if waived := sum(finding.waived for finding in groups):
-        parts.append(f"{waived} waived")
-    if known := sum(finding.in_baseline and not finding.waived for finding in groups):
-        parts.append(f"{known} in the baseline")
-    unread = f"; {counted(len(report.problems), 'problem')}" if report.problems else ""
-    return f"{', '.join(parts)} in {counted(len(report.artifacts), 'file')}{unread}"
+    parts = [counted(levels[severity], severity) for severity in SEVERITIES if levels[severity]] or [
+        "no open findings" if groups else "no findings"
+    ]
+    excused = {
+        "waived": sum(finding.waived for finding in groups),
+        "in the baseline": sum(finding.in_baseline and not finding.waived for finding in groups),
+    }
+    more = [f"{count} {why}" for why, count in excused.items() if count]
+    more += [counted(len(report.problems), "problem")] if report.problems else []
+    more += ["--fail-on never lets errors pass"] if report.fail_on == "never" and levels["error"] else []
+    return "; ".join([f"{', '.join(parts)} in {counted(len(report.artifacts), 'file')}", *more])

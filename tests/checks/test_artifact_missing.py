@@ -24,3 +24,9 @@ def test_each_platform_and_package_must_be_there(tmp_path):
 def test_what_was_not_asked_for_is_not_missed(tmp_path):
     ort_wheel(tmp_path, "1.22.0", cuda=12)
     assert absent(tmp_path, channels=["pypi"], platforms=["linux"]) == []
+
+
+def test_a_leftover_of_an_older_version_meets_nothing(tmp_path):
+    ort_wheel(tmp_path, "1.22.0", cuda=12)
+    ort_wheel(tmp_path, "1.21.0", "win-x64", cuda=12)
+    assert absent(tmp_path, channels=["pypi"]) == [("error", "no file for win-x64 3.11")]

@@ -34,6 +34,20 @@ def test_a_waived_finding_passes_and_stays_visible(gate, text):
     assert result.code == 0 and "error[cuda-major]" in result.out and "waived: known" in result.out
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("[tool.ort-audit]\n" + WAIVER, "tool.ort-audit.waivers"), ("[tool.ort-audti]", "did you mean 'ort-audit'")],
+)
+def test_a_near_miss_in_pyproject_is_not_ignored(gate, text, cause):
+    result = gate(text, name="pyproject.toml")
+    assert result.code == 2 and cause in result.err
+
+
+def test_a_shadowed_pyproject_is_named(gate):
+    gate("[tool.ort-audit]\n[tool.pip-audit]", name="pyproject.toml")
+    assert "configuration: ort-audit.toml; [tool.ort-audit] in pyproject.toml is not read" in gate("").err
+
+
 def test_pyproject(gate):
     assert gate("[project]\nname = 'a'\n", name="pyproject.toml").code == 1
     assert gate(WAIVER.replace("[[", "[[tool.ort-audit."), name="pyproject.toml").code == 0

@@ -101,13 +101,16 @@ def test_all_adds_the_side_feeds_declared_for_the_version(tmp_path):
 
 def test_wait_asks_again_until_the_channel_has_indexed(server, tmp_path, monkeypatch):
     wheels = [ort_wheel(tmp_path, "1.22.0"), ort_wheel(tmp_path, "1.22.0", cuda=12)]
-    url, uploads = feeds.pypi(server, []), [wheels[:1], wheels]
+    older = ort_wheel(tmp_path, "1.21.0", cuda=12)
+    url, uploads = feeds.pypi(server, []), [[older, wheels[0]], [older, *wheels]]
     monkeypatch.setattr("auditor.pipeline.run.Run.sleep", lambda run, seconds: feeds.pypi(server, uploads.pop(0)))
     report = audit("1.22.0", options("pypi", url, wait_minutes=5))
     assert (report.verdict, len(report.artifacts), uploads) == ("pass", 2, [])
 
 
 def test_wait_gives_up(tmp_path):
+    ort_wheel(tmp_path, "1.21.0", cuda=12)
+    ort_wheel(tmp_path, "1.22.0")
     assert audited("1.22.0", tmp_path, "pypi", wait_minutes=0.001).verdict == "incomplete"
 
 
