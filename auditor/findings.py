@@ -59,6 +59,8 @@ class Skipped:
     rule: str
     reason: str
     subject: str = ""
+    # The rule would apply, and lacks its input.
+    unchecked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

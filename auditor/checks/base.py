@@ -74,7 +74,13 @@ class Fault:
 
 @dataclass(frozen=True)
 class Skip:
+    """The rule does not apply."""
+
     reason: str
+
+
+class Unchecked(Skip):
+    """The rule applies, and lacks its input."""
 
 
 Outcomes = Iterable[Fault | Skip]
@@ -96,4 +102,4 @@ class Rule:
 
 def left_unread(audit: Audit, what: str) -> Outcomes:
     if audit.libraries(lambda library: library.partial):
-        yield Skip(f"--quick does not read a DLL's {what}")
+        yield Unchecked(f"--quick does not read a DLL's {what}")

@@ -1,8 +1,10 @@
 import re
 from collections.abc import Iterator
 
+from packaging.specifiers import SpecifierSet
+
 from auditor.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.facts import Dependency
 from auditor.policy.declarations import package_key
 from auditor.policy.nvidia import Nvidia
@@ -18,8 +20,10 @@ def _check(audit: Audit) -> Outcomes:
         broken: dict[str, str] = dict(_wrong_wheels(artifact, audit.policy.nvidia))
         for dependency in ort_dependencies(artifact.manifest):
             versions = _versions(audit, artifact, dependency)
-            if versions is None:
-                yield Skip(
+            if dependency.requirement.startswith(("file:", "link:", "workspace:")):
+                broken[dependency.name] = "points into the build machine's folders"
+            elif versions is None:
+                yield Unchecked(
                     f"{dependency.name} is {'left to another channel' if audit.published else 'not among the files'}"
                 )
             elif not any(is_met(dependency, version) for version in versions):
@@ -80,8 +84,15 @@ def _misfit(dependency: Dependency, major: int, cudnn: tuple[int, ...], nvidia: 
         if bool(suffix) != toolkit.suffixed_wheels:
             return f"does not exist for CUDA {major} (use {name}{'' if suffix else f'-cu{major}'})"
         numbers = {known.partition(".")[0] for known in toolkit.suffixes(nvidia.wheels[name])}
-    pinned = set(re.findall(r"[~=]=\s*(\d+)", dependency.requirement))
-    return "is pinned to a major that the build does not import" if numbers and pinned - numbers else ""
+    if numbers and not _admits_any(dependency.requirement, numbers):
+        return "is pinned to a major that the build does not import"
+    return ""
+
+
+def _admits_any(requirement: str, majors: set[str]) -> bool:
+    named = re.findall(r"\d+(?:\.\d+)*", requirement)
+    tried = [*named, *(f"{major}.{minor}" for major in majors for minor in range(100))]
+    return any(version.partition(".")[0] in majors for version in SpecifierSet(requirement).filter(tried))
 
 
 RULE = Rule(

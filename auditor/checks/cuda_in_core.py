@@ -1,4 +1,8 @@
+from auditor.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.reach import base_name
+from auditor.facts import Library
+from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
 from auditor.roles import BINDINGS, CORE, role_of
 
@@ -8,24 +12,47 @@ def _check(audit: Audit) -> Outcomes:
     if not libraries:
         yield Skip("no core library or language binding")
     for artifact, library in libraries:
-        if imported := [found for name in library.imports if (found := audit.policy.nvidia.identify(name))]:
+        if imported := _nvidia_through(artifact, library, audit.policy.nvidia):
             yield Fault(
                 artifact,
                 library,
                 declared="loads without CUDA",
                 source="only providers may import it",
                 found=f"imports {listed(found.name for found in imported)}",
+                evidence=listed(f"through {name}" for name in imported.values() if name != library.name),
                 message="Without CUDA, ONNX Runtime does not load at all, even for the CPU. "
                 "Move the use into a provider.",
                 subjects=tuple(found.stem for found in imported),
             )
 
 
+def _nvidia_through(artifact: Artifact, start: Library, nvidia: Nvidia) -> dict[NvidiaLibrary, str]:
+    """NVIDIA's libraries that loading `start` brings in, each with the shipped library that imports it."""
+    platform = artifact.platform_of(start)
+    shipped = {
+        base_name(name).lower(): library
+        for library in artifact.libraries
+        if artifact.platform_of(library) == platform
+        for name in (library.name, library.soname or "")
+    }
+    found: dict[NvidiaLibrary, str] = {}
+    pending = [start]
+    for library in pending:
+        for name in library.imports:
+            # A binding is not blamed for the core, which has a finding of its own.
+            if (inner := shipped.pop(base_name(name).lower(), None)) and role_of(inner) != CORE:
+                pending.append(inner)
+            if identified := nvidia.identify(name):
+                found.setdefault(identified, library.name)
+    return found
+
+
 RULE = Rule(
     id="cuda-in-core",
     severity="error",
     summary="the core or a language binding imports CUDA",
-    checks="The hard imports of the core library and of the Python, Java and Node bindings, for any NVIDIA library.",
+    checks="The hard imports of the core library and of the Python, Java and Node bindings, for any NVIDIA library, "
+    "also by way of another library in the package.",
     why="GPU packages also serve machines without CUDA, and fall back to the CPU. With such an import they cannot.",
     example="In the Linux wheel of onnxruntime-gpu 1.27.0 the Python module imports libcudart.so.13.",
     remedy="Move the code into the CUDA provider, or load the library late.",

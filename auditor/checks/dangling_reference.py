@@ -8,6 +8,7 @@ from auditor.facts import Reference
 from auditor.links import PackagePaths, resolve_links
 from auditor.platforms import folder_platform
 from auditor.prose import listed
+from auditor.roles import CORE, role_of
 
 _HARM = {
     "cmake": "find_package() fails.",
@@ -17,9 +18,10 @@ _HARM = {
     "include": "Code that includes this header does not compile.",
     "entry-point": "Node cannot load the package.",
     "types": "TypeScript finds no types for the package.",
+    "soname": "A program that links against it does not start, as it asks for this name.",
     "symlink": "Whatever opens the link fails.",
 }
-_WARNINGS = ("msbuild-c++", "types")
+_WARNINGS = ("msbuild-c++", "types", "soname")
 # The compiler falls back on its own folders for these, also between quotes.
 _SYSTEM_HEADER = re.compile(
     r"(assert|ctype|errno|float|inttypes|limits|locale|math|signal|std(arg|bool|def|int|io|lib)|string|time|wchar"
@@ -36,7 +38,7 @@ def _check(audit: Audit) -> Outcomes:
                 artifact,
                 member=source,
                 declared=listed(targets, 3),
-                source="named by this file" if kind != "symlink" else "the link's target",
+                source={"symlink": "the link's target", "soname": "its soname"}.get(kind, "named by this file"),
                 found="not in the package",
                 message=f"{_HARM[kind]} Ship the file, or mend the path.",
                 subjects=tuple(dict.fromkeys(targets)),
@@ -64,6 +66,12 @@ def _dangling(artifact: Artifact) -> dict[tuple[str, str], list[str]]:
         # A loop is already a problem.
         if resolve_links(link, manifest.links) is not None and not paths.holds(link):
             found[link, "symlink"].append(target)
+    for library in artifact.libraries:
+        # Only an archive is linked against: .NET, Java and Python load the core by its path.
+        if manifest.kind == "archive" and artifact.official and library.format == "elf" and role_of(library) == CORE:
+            wanted = posixpath.join(library.folder, library.soname or library.name)
+            if not paths.holds(wanted):
+                found[library.path, "soname"].append(wanted)
     return found
 
 
@@ -83,8 +91,8 @@ RULE = Rule(
     summary="a build file, header, link or entry point names a file that the package lacks",
     checks="Paths in CMake and pkg-config files, items in props and targets, quoted includes under include/, symbolic "
     "links and the entry points of package.json, unless a test for existence guards them. MSBuild's C++ settings are "
-    "one warning a package, for the CPUs that it ships; `types` is a warning. Wildcards and unknown properties are "
-    "not judged.",
+    "one warning a package, for the CPUs that it ships; `types`, and an archive with no file for its core's soname, "
+    "are warnings. Wildcards and unknown properties are not judged.",
     why="The user's build fails on a path that the user never wrote.",
     example="From 1.19.2 the CMake files of the Linux archives name lib64/, and the archives have lib/.",
     remedy="Ship the file where it is named, mend the path, or guard it with a test for existence.",

@@ -1,5 +1,5 @@
 from auditor.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.claims import oldest_tag
 from auditor.facts import Library
 from auditor.policy.declarations import Stated
@@ -21,7 +21,7 @@ def _check(audit: Audit) -> Outcomes:
         if floor := artifact.declared.get("glibc"):
             yield from _past_floor(artifact, library, floor, audit.policy.systems)
         else:
-            yield Skip(f"no glibc floor is declared for {artifact.package or artifact.file}; give --glibc")
+            yield Unchecked(f"no glibc floor is declared for {artifact.package or artifact.file}; give --glibc")
 
 
 def _past_floor(artifact: Artifact, library: Library, floor: Stated, systems: Systems) -> Outcomes:

@@ -23,13 +23,15 @@ def _check(audit: Audit) -> Outcomes:
         if not targets.serves_future_gpus:
             gaps.append("no PTX for future GPUs")
         if gaps:
+            sparse = [each for each in library.gpu.cubin if each not in targets.cubin]
+            sparse += [f"PTX {each}" for each in library.gpu.ptx if each not in targets.ptx]
             yield Fault(
                 artifact,
                 library,
                 declared=f"runs on {listed(needed)}" if needed else f"runs on every GPU from sm_{targets.oldest}",
                 source="the configuration" if needed else "its oldest target",
                 found="; ".join(gaps),
-                evidence=str(targets),
+                evidence=str(targets) + (f"; too few kernels for {listed(sparse)}" if sparse else ""),
                 message='There, inference fails with "no kernel image is available". '
                 "Add the targets, and plain PTX for the newest.",
                 subjects=(*(f"sm_{sm}" for sm in sorted(lost)), *([] if targets.serves_future_gpus else ["PTX"])),

@@ -1,4 +1,4 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.claims import oldest_tag
 from auditor.versions import numbers
 
@@ -13,7 +13,9 @@ def _check(audit: Audit) -> Outcomes:
         floors = filter(None, (oldest_tag(artifact.tags, "macosx"), artifact.declared.get("macos")))
         floor = min(floors, key=lambda stated: numbers(stated.value), default=None)
         if floor is None:
-            yield Skip(f"no macOS floor is declared for {artifact.package or artifact.file} {artifact.version}".strip())
+            yield Unchecked(
+                f"no macOS floor is declared for {artifact.package or artifact.file} {artifact.version}".strip()
+            )
             continue
         promised = max(numbers(floor.value), _FIRST_ARM64_MACOS if library.arch == "arm64" else ())
         needed = numbers(library.minimum_os or "")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from auditor.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Skip, Unchecked
 from auditor.claims import expectations
 from auditor.needs import LoadSet
 from auditor.policy.declarations import TOPIC_NAMES, Stated
@@ -28,7 +28,7 @@ def wrong_majors(audit: Audit, family: Family, hint: Callable[[Artifact, LoadSet
     for artifact, each in users:
         expected = list(expectations(artifact, family))
         if not expected:
-            yield Skip(
+            yield Unchecked(
                 f"no {name} major is declared for {artifact.package or artifact.file} {artifact.version}".strip()
             )
         for stated in expected:

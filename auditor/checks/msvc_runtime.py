@@ -1,4 +1,4 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.versions import numbers
 
 
@@ -10,7 +10,7 @@ def _check(audit: Audit) -> Outcomes:
     for artifact, library in libraries:
         stated = artifact.declared.get("msvc")
         if stated is None:
-            yield Skip(f"no Visual C++ runtime is declared for {artifact.package or artifact.file}")
+            yield Unchecked(f"no Visual C++ runtime is declared for {artifact.package or artifact.file}")
         elif numbers(stated.value) < numbers(toolset) <= numbers(library.linker or ""):
             yield Fault(
                 artifact,

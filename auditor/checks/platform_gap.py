@@ -3,7 +3,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from auditor.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.checks.wheel_grid import admitted_without_wheel, cells_of, holes
 from auditor.facts import ListedFile
 from auditor.filenames import parse_file_name
@@ -105,7 +105,7 @@ def _gone(audit: Audit) -> Outcomes:
         return
     before, now = _families(audit.previous), _families(audit.artifacts)
     if not before.keys() & now.keys():
-        yield Skip("the release given to --against has none of these packages")
+        yield Unchecked("the release given to --against has none of these packages")
     for family in sorted(before.keys() & now.keys()):
         first = now[family][0]
         names = (parse_file_name(file.name) for artifact in now[family] for file in _offered(audit, artifact))

@@ -4,22 +4,17 @@ from collections import defaultdict
 
 from auditor.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.facts import Library
+from auditor.checks.bindings import Roles, missing_bindings
+from auditor.facts import NESTED, Library
 from auditor.filenames import companion
 from auditor.platforms import cpu_of, folder_platform, system_of
 from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
 from auditor.prose import listed
-from auditor.roles import CORE, CUDA_PROVIDER, JNI, LOADERS, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of, role_of_name
+from auditor.roles import CUDA_PROVIDER, LOADERS, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of, role_of_name
 
-# Where ORT's Java loader, and Android, look.
-_JNI_FOLDERS = {
-    "jar": re.compile(r"ai/onnxruntime/native/(win|linux|osx)-(x64|aarch64|x86|ppc64|loongarch64)"),
-    "aar": re.compile(r"jni/[^/]+"),
-}
 _WITH_SHARED = ("win", "linux", "musl")
 _NAMES = {CUDA_PROVIDER: "CUDA provider", TENSORRT_PROVIDER: "TensorRT provider"}
-Roles = dict[str, set[str]]
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -30,15 +25,28 @@ def _check(audit: Audit) -> Outcomes:
         # By name, so that a corrupt library is a problem and not also missing.
         roles: Roles = defaultdict(set)
         for path in artifact.manifest.files:
-            if (role := role_of_name(path)) and not companion(path):
+            if (role := role_of_name(path)) and not companion(path) and _is_opened(artifact, path):
                 roles[posixpath.dirname(path)].add(role)
         if artifact.cuda_package:
             yield from _gpu_providers(artifact, roles, audit.policy)
-        if artifact.manifest.kind in _JNI_FOLDERS:
-            yield from _jni(artifact, roles)
+        yield from missing_bindings(artifact, roles)
         for library in artifact.libraries:
-            if role_of(library).startswith(PROVIDER) and not _is_plugin(artifact, library, audit.policy):
+            role = role_of(library)
+            bridged = role.startswith(PROVIDER) and not _is_plugin(artifact, library, audit.policy)
+            # In a package with no provider, this is all that shows that a platform has lost its core.
+            alone = role == SHARED and artifact.official and not artifact.cuda_package
+            if bridged or alone:
                 yield from _neighbours(artifact, library, roles.get(library.folder, set()))
+
+
+def _is_opened(artifact: Artifact, path: str) -> bool:
+    """Loaders ask for an exact name, and .NET copies only what lies in a runtime's native folder."""
+    name, kind = posixpath.basename(path), artifact.manifest.kind
+    if ".so" in name and name != name.lower():
+        return False
+    if kind in ("nupkg", "jar") and re.search(r"\.so\.\d|\.\d+\.dylib", name):
+        return False
+    return kind != "nupkg" or NESTED in path or not re.match(r"runtimes/[^/]+/(?!native/)", path)
 
 
 def _gpu_providers(artifact: Artifact, roles: Roles, policy: Policy) -> Outcomes:
@@ -47,7 +55,7 @@ def _gpu_providers(artifact: Artifact, roles: Roles, policy: Policy) -> Outcomes
         for platform in folder_platform(f"{folder}/") or artifact.platforms:
             held.setdefault(platform, set()).update(found)
     for library in artifact.libraries:
-        held.setdefault(artifact.platform_of(library), set()).add(role_of(library))
+        held.setdefault(artifact.platform_of(library), set()).update(roles.get(library.folder, ()))
     held = {platform: found for platform, found in held.items() if system_of(platform) in _WITH_SHARED}
     protocol = policy.channels[artifact.channel].protocol
     package = policy.package(protocol, artifact.package, artifact.release)
@@ -95,33 +103,13 @@ def _neighbours(artifact: Artifact, library: Library, beside: set[str]) -> Outco
         )
 
 
-def _jni(artifact: Artifact, roles: Roles) -> Outcomes:
-    folders = {folder: found for folder, found in roles.items() if found & {CORE, JNI}}
-    if artifact.official and not folders:
-        folders[""] = set()
-    for folder, found in folders.items():
-        if JNI in found and _JNI_FOLDERS[artifact.manifest.kind].fullmatch(folder):
-            continue
-        yield Fault(
-            artifact,
-            member=folder,
-            platform=next(iter(folder_platform(f"{folder}/")), ""),
-            declared="onnxruntime4j_jni in "
-            + ("jni/ABI" if artifact.manifest.kind == "aar" else "ai/onnxruntime/native/{win,linux,osx}-{x64,aarch64}"),
-            source="where the loader looks",
-            found=f"it is in {folder or 'the top folder'}" if JNI in found else "no JNI library",
-            message="Java users of this platform get an UnsatisfiedLinkError. Package it where the loader looks.",
-            subjects=("JNI library",),
-        )
-
-
 RULE = Rule(
     id="provider-missing",
     severity="error",
-    summary="a provider, what it loads through, or the JNI library is absent",
+    summary="a provider, what it loads through, or a language binding is absent",
     checks="ORT's CUDA packages must hold the CUDA provider and, on x64, the TensorRT one; a meta package need not. "
     "A provider other than a plugin needs the core and providers_shared beside it. A jar needs its JNI library in "
-    "the folder that the loader reads.",
+    "the folder that the loader reads, a wheel the module for its Python, and the npm package its binding.",
     why="The package installs, and the feature that it is named for is not there.",
     example="The GitHub cuda12 archives of 1.17.0 had no TensorRT provider. The 1.12.0 jar has osx-arm64, where the "
     "loader reads osx-aarch64.",

@@ -1,6 +1,8 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.checks.majors import named
 from auditor.claims import expectations
+from auditor.needs import LoadSet
+from auditor.roles import CUDA_PROVIDER, role_of
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -10,7 +12,7 @@ def _check(audit: Audit) -> Outcomes:
     for artifact, each in builds:
         # A wheel built for the wrong CUDA agrees with itself, so ORT's own packages need more than their claims.
         stated = artifact.declared.get("cuda") if artifact.official else next(expectations(artifact, "cuda"), None)
-        if not each.evidence("cuda"):
+        if not any(library is each.libraries[0] or not _leads(each) for library, _ in each.evidence("cuda")):
             yield Fault(
                 artifact,
                 each.libraries[0],
@@ -21,7 +23,7 @@ def _check(audit: Audit) -> Outcomes:
                 subjects=("no evidence",),
             )
         elif stated is None and audit.self_built:
-            yield Skip("a self-built file needs --cuda to be held to a major")
+            yield Unchecked("a self-built file needs --cuda to be held to a major")
         elif stated is None:
             yield Fault(
                 artifact,
@@ -32,6 +34,11 @@ def _check(audit: Audit) -> Outcomes:
                 "Declare it in ort-audit.toml, or give --cuda.",
                 subjects=("no declaration",),
             )
+
+
+def _leads(libraries: LoadSet) -> bool:
+    """Where there is a CUDA provider, another library's imports do not speak for it."""
+    return role_of(libraries.libraries[0]) == CUDA_PROVIDER
 
 
 RULE = Rule(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from auditor.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 from auditor.checks.pinvoke import ort_names, unserved_systems
-from auditor.checks.reach import OWN_FOLDER, Reach, base_name
+from auditor.checks.reach import OWN_FOLDER, Reach
 from auditor.facts import Library
 from auditor.needs import platform_of
 from auditor.platforms import HOST_CPUS, system_of
@@ -15,6 +15,7 @@ from auditor.roles import LOADERS, role_of, role_of_name
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(32|64)?/")
+_DEBUG_RUNTIME = re.compile(r"(ucrtbase|(vcruntime|msvcp)140(_\d)?)d\.dll", re.IGNORECASE)
 # What auditwheel and delvewheel make of the name of a library that they bundle.
 _BUNDLED = re.compile(r"-[0-9a-f]{8,32}\.(so|dll)")
 
@@ -51,6 +52,10 @@ def _resolve(artifact: Artifact, library: Library, name: str, reach: Reach, poli
     if _ABSOLUTE.match(name):
         in_system = library.format == "elf" and _SYSTEM_FOLDER.match(name)
         return None if in_system else _Unresolved(name, "is an absolute path outside the system", hard)
+    if "/" in name and not name.startswith(("@", "$")):
+        return _Unresolved(name, "is looked for from the current folder", hard)
+    if _DEBUG_RUNTIME.fullmatch(name):
+        return _Unresolved(name, "is a debug runtime, which only Visual Studio installs", hard)
     if policy.nvidia.identify(name):
         return None
     if namesake := reach.namesake(name):
@@ -83,7 +88,7 @@ def _fault(artifact: Artifact, library: Library, found: list[_Unresolved]) -> Fa
         library,
         declared="every import is shipped within reach, or is the system's",
         found=listed(each.name for each in found),
-        evidence=listed((f"{base_name(each.name)} {each.why}" for each in found), 3, "; "),
+        evidence=listed((f"{each.name} {each.why}" for each in found), 3, "; "),
         message="It does not load from this package. Ship what it imports where its loader looks."
         if fatal
         else "It fails where the user does not happen to have this. Ship it, or tell users to install it.",

@@ -1,6 +1,7 @@
 """Finds what there is to audit under the paths that a user gave."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from auditor.extractors import is_readable
 from auditor.facts import Problem
 from auditor.filenames import companion, named_like_library, named_like_package
 from auditor.pipeline.haul import Haul
+
+# What wget and browsers add to a second or an unfinished download.
+_DOWNLOAD_ENDING = re.compile(r"\.(\d+|part|crdownload|download)$")
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def _in_folder(folder: Path, channels: tuple[str, ...], haul: Haul) -> list[Cand
     for path in _walk(folder, haul):
         if companion(path.relative_to(folder).as_posix()):
             others.append(path)
-        elif named_like_package(path.name):
+        elif named_like_package(_DOWNLOAD_ENDING.sub("", path.name)):
             packages.append(Candidate(path, channels))
         elif named_like_library(path.name) or sniff(head := _head(path, haul)):
             others.append(path)

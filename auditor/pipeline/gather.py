@@ -21,6 +21,8 @@ def gather(run: Run, plan: Plan) -> Haul:
     wanted.sort(key=lambda pair: -(pair[1].size or 0))
     remote = [file for _, file in wanted if isinstance(file.location, str)]
     cached = sum(isinstance(result, Read) for result in results)
+    if run.options.quick and remote:
+        run.progress.notice("--quick fetches only parts of the zips among these")
     if remote or cached:
         run.progress.planned(len(remote), sum(file.size or 0 for file in remote), cached)
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from auditor.artifacts import Artifact
 from auditor.baseline import apply_baseline
 from auditor.checks import RULES
-from auditor.checks.base import Audit, Fault, Rule, Skip
+from auditor.checks.base import Audit, Fault, Rule, Skip, Unchecked
 from auditor.facts import Problem
 from auditor.findings import SEVERITIES, Finding, Report, Severity, Skipped, fingerprint, verdict_of
 from auditor.pipeline.haul import Haul
@@ -34,7 +34,7 @@ def judge(run: Run, title: str, haul: Haul, audit: Audit) -> Report:
     for rule in RULES:
         for outcome in rule.run(audit):
             if isinstance(outcome, Skip):
-                skipped.append(Skipped(rule.id, outcome.reason))
+                skipped.append(Skipped(rule.id, outcome.reason, unchecked=isinstance(outcome, Unchecked)))
             else:
                 findings.append(_finding(rule, outcome, severities.get(rule.id)))
     artifacts = tuple(filter(None, (_narrowed(run, artifact) for artifact in haul.artifacts)))
@@ -52,7 +52,9 @@ def judge(run: Run, title: str, haul: Haul, audit: Audit) -> Report:
     )
     problems = tuple(dict.fromkeys(haul.problems))
     if not problems and (run.stop.is_set() or not artifacts):
-        problems = (Problem(title, "interrupted" if run.stop.is_set() else "nothing was found to audit"),)
+        narrowed = run.selection.packages or run.selection.platforms or run.selection.pythons
+        nothing = "nothing was found to audit" + (" within --package, --platform and --python" if narrowed else "")
+        problems = (Problem(title, "interrupted" if run.stop.is_set() else nothing),)
     return Report(
         title=title,
         verdict=verdict_of(tuple(findings), problems, options.fail_on),

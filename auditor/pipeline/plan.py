@@ -128,7 +128,11 @@ def _note_absences(run: Run, plan: Plan, request: Request, listings: list[Listin
         if whole_channel or asked:
             others = [text for each in (absent if whole_channel else [listing]) for text in each.versions]
             near = nearest(version, parse_all(others))
-            reason = f"nearest: {listed(near)}" if near else "the channel has no version of it at all"
+            reason = (
+                f"nearest: {listed(near)}"
+                if near
+                else "the channel has no version of it at all, or its address is wrong"
+            )
             plan.haul.problems.append(Problem(subject, f"that version is not there; {reason}", channel))
         else:
             plan.haul.skip(subject, "not on the channel")

@@ -36,7 +36,8 @@ def test_in_check_only_a_sibling_of_another_version_counts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "fails"), [("1.22.0", True), ("~1.22.0", False), ("~1.21.0", True), ("^1.21.0", False)]
+    ("wanted", "fails"),
+    [("1.22.0", True), ("file:../common", True), ("~1.22.0", False), ("~1.21.0", True), ("^1.21.0", False)],
 )
 def test_npm_ranges(tmp_path, wanted, fails):
     ort_npm(tmp_path, "1.22.0", dependencies={"onnxruntime-common": wanted})
@@ -52,6 +53,8 @@ def test_npm_ranges(tmp_path, wanted, fails):
         (12, "nvidia-cuda-runtime~=13.0", "does not exist"),
         (13, "nvidia-cufft~=13.0", "pinned"),
         (12, "nvidia-cudnn-cu12~=8.9", "pinned"),
+        (13, "nvidia-cuda-runtime>=12,<13", "pinned"),
+        (13, "nvidia-cuda-runtime==13.0.96", None),
         (13, "nvidia-cufft~=12.0", None),
         (13, "nvidia_cudnn_cu13~=9.0", None),
     ],

@@ -55,3 +55,8 @@ def test_entry_points(tmp_path):
         ("error", "package/lib/a.js"),
         ("warning", "package/a.d.ts"),
     ]
+
+
+def test_an_archive_with_no_file_for_its_soname(tmp_path):
+    archive = ort_archive(tmp_path, "1.22.0", changes={"libonnxruntime.so.1": None})
+    assert dangling(archive) == [("warning", "onnxruntime-linux-x64-1.22.0/lib/libonnxruntime.so.1")]

@@ -6,10 +6,11 @@ from fixtures.builds import (
     ort_archive,
     ort_gpu_meta,
     ort_jar,
+    ort_npm,
     ort_nupkg,
     ort_wheel,
 )
-from fixtures.libraries import elf, macho
+from fixtures.libraries import elf, macho, pe
 from tests.support.judging import checked, found, of
 
 
@@ -62,3 +63,34 @@ def test_the_jni_library(tmp_path):
 def test_a_corrupt_provider_is_unread_and_not_missing(tmp_path):
     report = checked(ort_wheel(tmp_path, "1.22.0", cuda=12, changes={"libonnxruntime_providers_cuda.so": b"junk"}))
     assert report.verdict == "incomplete" and not of("provider-missing", report)
+
+
+def test_a_platform_of_the_cpu_package_that_lost_its_core(tmp_path):
+    assert missing(ort_nupkg(tmp_path, "1.22.0", changes={"onnxruntime.dll": None})) == ["no core library beside it"]
+
+
+@pytest.mark.parametrize("place", ["native/libOnnxRuntime_providers_CUDA.so", "libonnxruntime_providers_cuda.so"])
+def test_a_provider_that_the_loader_would_not_open(tmp_path, place):
+    name = "libonnxruntime_providers_cuda.so"
+    changes = {f"runtimes/linux-x64/{place}": elf(name), f"native/{name}": None}
+    assert "no CUDA provider" in missing(ort_nupkg(tmp_path, "1.22.0", "linux-x64", cuda=12, changes=changes))
+
+
+@pytest.mark.parametrize(
+    ("dll", "expected"),
+    [
+        ("python311.dll", []),
+        ("python3.dll", []),
+        ("python312.dll", ["a module for Python 3.12"]),
+        (None, ["no Python module"]),
+    ],
+)
+def test_the_python_module(tmp_path, dll, expected):
+    name = "onnxruntime_pybind11_state.pyd"
+    changes = {"onnxruntime/capi/_pybind_state.py": "", name: dll and pe(name, imports=[dll])}
+    assert missing(ort_wheel(tmp_path, "1.22.0", "win-x64", changes=changes))[:1] == expected
+
+
+def test_the_node_binding(tmp_path):
+    changes = {"dist/binding.js": "", "onnxruntime_binding.node": None}
+    assert missing(ort_npm(tmp_path, "1.22.0", changes=changes)) == ["no Node binding"]

@@ -25,6 +25,7 @@ def levels(path):
         ("libonnxruntime.so.1", "$ORIGIN/lib", ["error"]),
         ("libonnxruntime.so.2", "$ORIGIN", ["error"]),
         ("/home/builder/libfoo.so", "$ORIGIN", ["error"]),
+        ("../build/libfoo.so", "$ORIGIN", ["error"]),
         ("/usr/lib/libfoo.so", None, []),
         ("libfoo-0123abcd.so.1", "$ORIGIN", ["error"]),
         ("libfoo.so.1", "$ORIGIN", ["warning"]),

@@ -38,3 +38,10 @@ def test_a_plugin_has_its_own_numbers(tmp_path):
     name = "onnxruntime_providers_webgpu.dll"
     members = {f"runtimes/win-x64/native/{name}": pe(name, version="1.31")}
     assert not found("version-mismatch", packages.nupkg(tmp_path, f"{NUGET_ID}.EP.WebGpu", "0.5.0", members))
+
+
+@pytest.mark.parametrize(("old", "new"), [("1.22.0", "1.22.1"), ("onnxruntime-", "onnxruntime_gpu-")])
+def test_a_wheel_renamed_to_another_patch_or_package(tmp_path, old, new):
+    wheel = ort_wheel(tmp_path, "1.22.0")
+    [finding] = found("version-mismatch", wheel.rename(wheel.with_name(wheel.name.replace(old, new))))
+    assert finding.found == "onnxruntime 1.22.0"
