@@ -16,7 +16,7 @@ from auditor.pipeline.published import audit_published
 from auditor.pipeline.reading import named
 from auditor.pipeline.run import Run
 from auditor.progress import Progress
-from auditor.prose import listed
+from auditor.prose import counted, listed
 
 
 def audit(version: str, options: Options | None = None, progress: Progress | None = None) -> Report:
@@ -46,7 +46,8 @@ def check(
         destinations = [name for channels, _ in bound for name in channels] if all(each for each, _ in bound) else []
         run.selection = replace(run.selection, channels=tuple(destinations))
         haul = gather_local(run, bound)
-        title = listed((path.name or str(path) for _, path in bound), 3)
+        names = listed(path.name or str(path) for _, path in bound)
+        title = names if len(bound) == 1 or len(names) <= 60 else counted(len(bound), "path")
         return judge(run, title, haul, audit_of(run, haul, gather_previous(run, haul)))
 
 

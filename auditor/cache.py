@@ -69,9 +69,9 @@ def _reader_version() -> str:
 class Cache:
     """Entries are replaced atomically, so runs can share a folder without locks."""
 
-    def __init__(self, folder: Path | None = None, notice: Callable[[str], None] = lambda message: None) -> None:
-        folder = folder or (Path(named) if (named := os.environ.get("ORT_AUDIT_CACHE_DIR")) else None)
-        self._root = folder.expanduser() if folder else platformdirs.user_cache_path("ort-audit", appauthor=False)
+    def __init__(self, folder: str | Path | None = None, notice: Callable[[str], None] = lambda message: None) -> None:
+        folder = folder or os.environ.get("ORT_AUDIT_CACHE_DIR") or platformdirs.user_cache_path("ort-audit", False)
+        self._root = Path(folder).expanduser()
         self._folder = self._root / f"facts-{_reader_version()}"
         self._notice = notice
         self._writable = True

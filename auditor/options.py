@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from auditor.config import Config
+from auditor.errors import UsageError
 from auditor.findings import FailOn, Report
 
 
@@ -33,4 +35,14 @@ class Options:
     jobs: int = 4
     timeout: float = 30
     cache: bool = True
-    cache_dir: Path | None = None
+    cache_dir: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("channels", "packages", "platforms", "pythons"):
+            # A string is a sequence too, so no type checker objects to one.
+            if isinstance(one := getattr(self, name), str):
+                object.__setattr__(self, name, (one,))
+        if self.fail_on not in get_args(FailOn):
+            raise UsageError(f"fail_on takes {', '.join(get_args(FailOn))}, not '{self.fail_on}'")
+        if not isinstance(self.config, Config) or not isinstance(self.baseline, Report | None):
+            raise UsageError("config takes what load_config returns, and baseline what load_report returns")

@@ -1,20 +1,33 @@
 """The command line. One module a command; each imports its work only when it runs, so that --help is quick."""
 
 import io
+import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from auditor import __version__
 from auditor.cli.groups import flattened
 from auditor.cli.stderr import say
 from auditor.errors import AuditError, UsageError, describe
-from auditor.versions import Version
 
 COMMANDS = ("audit", "check", "inspect", "demo", "diff", "scan", "doctor", "which", "matrix", "rules", "cache")
 _USAGE, _INCOMPLETE = 2, 3
+
+
+def _is_release(word: str) -> bool:
+    return word.lower() == "latest" or word.lstrip("vV")[:1].isdigit()
+
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """`audit` is implied before a version or `latest`. Shell completion comes through here too."""
+        if args[0] not in COMMANDS and not _is_release(args[0]) and os.path.exists(args[0]):  # noqa: PTH110
+            raise UsageError(f"to audit a file or a folder, write: ort-audit check {args[0]}")
+        return super().resolve_command(ctx, ["audit", *args] if _is_release(args[0]) else args)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,6 +52,7 @@ def _root(
 
 def make_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         callback=_root,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -50,22 +64,17 @@ def make_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def with_implied_audit(arguments: list[str]) -> list[str]:
-    """`audit` is implied before a version or `latest`, also where options come first."""
-
-    def is_release(word: str) -> bool:
-        return word.lower() == "latest" or Version.parse(word) is not None or word.lstrip("vV")[:1].isdigit()
-
-    first = arguments[0] if arguments else ""
-    options_first = first.startswith("-") and not set(arguments) & set(COMMANDS) and any(map(is_release, arguments))
-    return ["audit", *arguments] if is_release(first) or options_first else arguments
+def _with_implied_audit(arguments: list[str]) -> list[str]:
+    """Where options come before the version. The group would take them for its own."""
+    options_first = bool(arguments) and arguments[0].startswith("-") and not set(arguments) & set(COMMANDS)
+    return ["audit", *arguments] if options_first and any(map(_is_release, arguments)) else arguments
 
 
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    words = with_implied_audit(sys.argv[1:] if arguments is None else arguments)
+    words = _with_implied_audit(sys.argv[1:] if arguments is None else arguments)
     try:
         make_app((words[0],) if words and words[0] in COMMANDS else COMMANDS)(words, prog_name="ort-audit")
     except (AuditError, OSError, MemoryError) as error:

@@ -11,7 +11,7 @@ from auditor.cli.progress import showing_progress
 def command(
     *,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH...", readable=False, help="Packages, libraries or folders.")
+        list[Path] | None, Argument(metavar="PATH", readable=False, help="Packages, libraries or folders.")
     ] = None,
     to: Annotated[
         list[str] | None, Option(metavar="CHANNEL=PATH", help="A file or folder, and where it will go. Repeatable.")

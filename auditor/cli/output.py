@@ -13,6 +13,7 @@ import typer
 
 from auditor.cli.flags import pairs
 from auditor.errors import AuditError, UsageError, describe
+from auditor.filenames import named_like_library, named_like_package
 from auditor.reports import FORMATS, render
 from auditor.reports.terminal import Terminal
 
@@ -24,7 +25,9 @@ _ALIASES = {"md": "markdown", "txt": "text"}
 
 @dataclass(frozen=True)
 class Output:
-    format: Annotated[str, typer.Option(metavar="FORMAT", help="What goes to stdout.")] = "text"
+    format: Annotated[
+        str, typer.Option(metavar="FORMAT", autocompletion=lambda: FORMATS, help="What goes to stdout.")
+    ] = "text"
     output: Annotated[
         list[str] | None, typer.Option(metavar="FORMAT=PATH", help="Also write this format to a file. Repeatable.")
     ] = None
@@ -39,6 +42,8 @@ class Output:
         for path in paths:
             if path.is_dir() or paths.count(path) > 1:
                 raise UsageError(f"--output: {path} is {'a folder' if path.is_dir() else 'named twice'}")
+            if named_like_package(path.name) or named_like_library(path.name):
+                raise UsageError(f"--output: {path} is named like a package or a library, and will not be overwritten")
 
     def write(self, text: Callable[[Terminal], str], others: Mapping[str, Callable[[], str]]) -> None:
         def rendered(name: str, terminal: Terminal) -> str:

@@ -52,7 +52,7 @@ class _Bars(_Lines):
         self._tasks: dict[str, rich.progress.TaskID] = {}
 
     def started(self, name: str, size: int | None) -> None:
-        self._tasks[name] = self._bars.add_task(printable(name)[-60:], total=size)
+        self._tasks[name] = self._bars.add_task(printable(name.replace("\\", "/").rpartition("/")[2]), total=size)
 
     def advanced(self, name: str, count: int) -> None:
         self._bars.advance(self._tasks[name], count)
@@ -70,13 +70,13 @@ def showing_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty() or os.environ.get("CI"):
         yield _Lines()
         return
-    from rich import console, progress
+    from rich import console, progress, table
 
     columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=table.Column(ratio=3, no_wrap=True)),
+        progress.BarColumn(None, table_column=table.Column(ratio=1)),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
     )
-    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bars:
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True, expand=True) as bars:
         yield _Bars(bars)

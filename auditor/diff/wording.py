@@ -113,7 +113,7 @@ def _rows(entry: Entry, words: _Style, name: _Style, arrow: str) -> Iterator[tup
         yield label, _phrases(change, name if change.topic in _NAMES else words, arrow)
     if size := entry.size:
         label = "size" if size.of == "file" else "size of libraries"
-        yield label, [f"{size_text(size.old)} {arrow} {size_text(size.new)} ({size.growth:+.0%})"]
+        yield label, [f"{size_text(size.old)} {arrow} {size_text(size.new)} ({size.growth:+z.0%})"]
     if entry.unknown:
         yield "not compared", list(map(words, entry.unknown))
 

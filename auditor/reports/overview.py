@@ -62,15 +62,26 @@ def rows_with_evidence(report: Report) -> list[tuple[Row, Evidence]]:
             others = {each.platform for each in artifact.builds} - {build.platform, ""}
             own = [finding for finding in findings[artifact.id] if finding.platform not in others]
             apart = (build.platform, *_gpu_needs(artifact, build)) if build.gpu else ()
+            verdict = _verdict(report, artifact, own)
             name = package if artifact.package else artifact.file
-            evidence = groups[artifact.channel or "-", name, _verdict(report, artifact, own), *apart]
+            evidence = groups[artifact.channel or "-", name, verdict, _causes(own, build), *apart]
             evidence.builds.append((artifact, build))
             evidence.findings += own
     rows = []
-    for (channel, name, verdict, *gpu), evidence in groups.items():
+    for (channel, name, verdict, causes, *gpu), evidence in groups.items():
         declared, found = gpu[1:] or _system_needs(evidence.builds)
+        found = "; ".join(filter(None, ("" if found == "-" and causes else found, causes)))
         rows.append((Row(channel, name, _platforms(evidence.builds), declared, found, verdict), evidence))
     return sorted(rows, key=lambda pair: (pair[0].channel, pair[0].package.lower(), pair[0].platform))
+
+
+def _causes(findings: list[Finding], build: Build) -> str:
+    """The rules behind a verdict, where the row's own figures do not show them. GPU rows have room only for errors."""
+    open_findings = [each for each in findings if not each.excused and each.severity != "note"]
+    worst = [each for each in open_findings if each.severity == "error"] or ([] if build.gpu else open_findings)
+    shown = ("cuda-major", "cudnn-major", "cuda-mixed") if build.gpu else ("glibc-floor", "macos-floor")
+    rules = list(dict.fromkeys(each.rule for each in worst))
+    return rules[0] + (f" +{len(rules) - 1}" if rules[1:] else "") if rules and rules[0] not in shown else ""
 
 
 def _verdict(report: Report, artifact: Artifact, findings: list[Finding]) -> str:

@@ -40,6 +40,11 @@ class Terminal:
         )
         return [self.paint(line, tone) for line in lines]
 
+    def fits(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+        """A log, and a terminal of the full width, scroll or wrap as they please."""
+        needed = sum(max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)) - 2
+        return self.width >= min(needed, Terminal.width)
+
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
         """A cell that is a verdict or a severity is coloured."""
         cells = [[printable(cell) for cell in row] for row in (header, *rows)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from auditor.baseline import timeless_path
 from auditor.filenames import parse_file_name, tag_python
 from auditor.findings import Report
-from auditor.prose import listed
+from auditor.prose import counted, listed
 from auditor.reports.groups import Group, groups_of
 from auditor.reports.overview import HEADER, rows_of, summary_of
 from auditor.reports.terminal import TONES, Terminal
@@ -17,9 +17,8 @@ _LABEL = 12
 
 def render(report: Report, terminal: Terminal | None = None) -> str:
     terminal = terminal or Terminal()
-    rows = [(*row[:-1], row.verdict.upper() if row.verdict == "fail" else row.verdict) for row in rows_of(report)]
     blocks = [
-        terminal.table(HEADER, rows) if rows else [],
+        _overview(report, terminal),
         *(finding_lines(group, terminal) for group in groups_of(report.findings)),
         [
             f"{terminal.paint('problem', 'yellow')}{terminal.paint(f': {p.subject}: {p.reason}', '')}"
@@ -33,6 +32,18 @@ def render(report: Report, terminal: Terminal | None = None) -> str:
         ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _overview(report: Report, terminal: Terminal) -> list[str]:
+    rows = [row._replace(verdict="FAIL") if row.verdict == "fail" else row for row in rows_of(report)]
+    if not rows or terminal.fits(HEADER, rows):
+        return terminal.table(HEADER, rows) if rows else []
+    lines = []
+    for row in rows:
+        title = f" {row.package} ({row.channel}), {row.platform}"
+        lines.append(terminal.paint(row.verdict, TONES[row.verdict.lower()]) + terminal.paint(title, ""))
+        lines += terminal.wrap(f"declared {row.declared}; found {row.found}", "     ") if row.found != "-" else []
+    return lines
 
 
 def finding_lines(group: Group, terminal: Terminal) -> list[str]:
@@ -77,14 +88,18 @@ def _files(group: Group, in_full: bool) -> str:
 
 
 def _skipped(report: Report, terminal: Terminal) -> list[str]:
+    """Rules that do not apply are only counted, so that they do not bury those that could not run."""
     if terminal.verbose:
         entries = [f"{each.rule or each.subject}: {each.reason}" for each in report.skipped]
     else:
-        subjects = defaultdict(list)
+        subjects, unchecked = defaultdict(list), defaultdict(list)
         for each in report.skipped:
-            subjects["" if each.rule else each.reason].append(each.rule or each.subject)
-        rules = subjects.pop("", [])
-        entries = [f"{listed(names, 4)}: {reason}" for reason, names in subjects.items()]
-        if rules and report.artifacts:
-            entries.append(f"all or part of {listed(rules, 99)} (-v says why)")
+            if each.unchecked:
+                unchecked[each.rule].append(each.reason)
+            elif not each.rule:
+                subjects[each.reason].append(each.subject)
+        entries = [f"{listed(names, 3)}: {reason}" for reason, names in subjects.items()]
+        entries += [f"{rule}: {listed(reasons, 1)}" for rule, reasons in unchecked.items()]
+        if report.artifacts and (idle := {each.rule for each in report.skipped if each.rule and not each.unchecked}):
+            entries.append(f"{counted(len(idle), 'rule')} with nothing to check, in whole or in part (-v lists them)")
     return [line for entry in entries for line in terminal.wrap(entry, "skipped: ", "dim")]

@@ -9,6 +9,8 @@ import pytest
 import auditor
 from auditor.checks import RULES
 from auditor.cli import COMMANDS
+from auditor.reports import text
+from auditor.reports.terminal import Terminal
 from auditor.schema import schema_of
 from fixtures import packages
 from fixtures.builds import ort_wheel
@@ -43,6 +45,8 @@ def test_audit_is_implied_and_says_first_what_is_coming(cli, server, tmp_path, w
         (["1.18.0", "--channel", "nugget"], "did you mean 'nuget'"),
         (["1.18.0", "--channel", "pypi", "--url", "pypi=absent"], "absent"),
         (["1.18.0", "--url", "https://user:hunter2@host.invalid/?a=b"], "CHANNEL=URL"),
+        (["."], "ort-audit check ."),
+        (["check", ".", "--output", "json=a.whl"], "not be overwritten"),
         (["check"], "name a file"),
         (["check", "absent.whl"], "does not exist"),
         (["check", ".", "--format", "yaml"], "unknown format"),
@@ -108,10 +112,18 @@ def test_help_and_rules_import_nothing_heavy():
 
 def test_shell_completion(cli, monkeypatch):
     monkeypatch.setenv("_ORT_AUDIT_COMPLETE", "complete_bash")
-    monkeypatch.setenv("COMP_WORDS", "ort-audit check --channel nuget-cuda-11")
+    monkeypatch.setenv("COMP_WORDS", "ort-audit 1.18.0 --channel nuget-cuda-11")
     monkeypatch.setenv("COMP_CWORD", "3")
     assert cli().out.split() == ["nuget-cuda-11"]
 
 
 def test_every_name_of_the_api_exists():
     assert all(getattr(auditor, name).__name__ == name for name in auditor.__all__)
+
+
+def test_a_row_names_its_cause_and_a_narrow_terminal_gets_no_table(tmp_path):
+    changes = {"onnxruntime/capi/a.so": elf("a.so", exec_stack=True)}
+    report = auditor.check(ort_wheel(tmp_path, "1.32.0", cuda=13, changes=changes), auditor.Options(channels="pypi"))
+    wide, narrow = (text.render(report, Terminal(width=width)) for width in (120, 60))
+    assert "exec-stack  FAIL" in wide and "skipped: tensorrt-major: no TensorRT major is declared" in wide
+    assert narrow.startswith("FAIL onnxruntime-gpu (pypi), linux-x64\n")
