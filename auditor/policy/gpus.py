@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from auditor.errors import UsageError
 from auditor.facts import GpuCode
-from auditor.policy.tables import Table, unknown
+from auditor.policy.tables import Table
 
 # Its `f` target covers no other architecture, and no other one covers it.
 _ALONE_IN_FAMILY = 101
@@ -80,7 +80,11 @@ def find_gpu(gpus: Iterable[Gpu], text: str) -> Gpu:
         return next((gpu for gpu in known if gpu.sm == sm), Gpu(sm))
     for gpu in known:
         for card in gpu.cards:
-            spelling = r"[\s_-]*".join(card.split()).replace("RTX", "(?:RTX)?")
+            spelling = re.sub("^RTX", "(?:RTX)?", r"[\s_-]*".join(card.split()))
             if re.search(rf"(?<![a-z0-9]){spelling}(?:ti)?(?![a-z0-9])", text, re.IGNORECASE):
                 return Gpu(gpu.sm, (card,), gpu.watched, gpu.tegra)
-    raise UsageError(unknown("GPU", text, (card for gpu in known for card in gpu.cards)) + " (sm_90 works too)")
+    # No guess: a name that looks alike is usually of another architecture.
+    raise UsageError(
+        f"unknown GPU '{text}'; for an NVIDIA card, give the number that "
+        "`nvidia-smi --query-gpu=compute_cap --format=csv` shows, as sm_NN (8.6 is sm_86)"
+    )

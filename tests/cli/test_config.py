@@ -77,7 +77,7 @@ def test_an_expired_or_unused_waiver_is_reported(gate, extra, notice):
         ("[severities]\nunsinged = 'error'", "did you mean 'unsigned'"),
         ("[[declarations]]\ncuda = 'twelve'", "not a CUDA version"),
         ("[[declarations]]\ncuda = 12\nchannels = ['nugget']", "did you mean 'nuget'"),
-        ("[require]\ngpus = ['h1000']", "did you mean 'H100'"),
+        ("[require]\ngpus = ['h1000']", "unknown GPU 'h1000'"),
     ],
 )
 def test_a_wrong_configuration_names_its_cause(gate, text, cause):
