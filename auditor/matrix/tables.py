@@ -70,12 +70,13 @@ def _brief(cell: Cell, matrix: Matrix) -> str:
 
 
 def _builds(matrix: Matrix) -> _Table:
-    header = ["release", "channel", "package", "platform", "CUDA", "cuDNN", "glibc", "GPUs", "verdict"]
+    header = ["release", "channel", "package", "platform", "CUDA", "cuDNN", "glibc", "GPUs", "verdict", "why"]
     rows = [
         [
             *(cell.release, cell.channel or "-", cell.package.rpartition(":")[2], part.platform),
             *(_majors(part.evidence.cuda), _majors(part.evidence.cudnn, "-"), part.glibc or "-", part.gpus or "-"),
             _loud(part.verdict),
+            listed(flaw.rule for flaw in part.evidence.flaws if not flaw.excused) or "-",
         ]
         for cell in matrix.cells
         for part in cell.builds

@@ -90,3 +90,10 @@ def test_gaps_and_faulty_meta_packages_show(cli, saved, tmp_path):
 def test_wrong_usage(cli, arguments):
     result = cli("matrix", *arguments)
     assert (result.code, result.out) == (2, "")
+
+
+def test_a_warning_has_its_reason_and_the_page_labels_what_differs(cli):
+    warned = [line for line in cli("matrix", "--last", "1").out.splitlines() if "-x64" in line and " warn " in line]
+    assert warned and all("gpu-coverage" in line for line in warned)
+    page = cli("matrix", "--last", "3", "--format", "html").out
+    assert "2.34 on linux-arm64" in page and "unread" not in page
