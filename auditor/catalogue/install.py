@@ -5,6 +5,19 @@ from collections.abc import Sequence
 from auditor.catalogue.entries import Entry
 from auditor.catalogue.releases import load_releases
 from auditor.policy import Policy
+from auditor.versions import Version
+
+NUMPY_1 = '"numpy<2"'
+_FIRST_FOR_NUMPY_2 = (1, 19)
+
+
+def needs_numpy_1(release: Version | None) -> bool:
+    """Most of these wheels do not say so, and pip then takes a NumPy with which they cannot be imported."""
+    return release is not None and release.release < _FIRST_FOR_NUMPY_2
+
+
+def pip_install(package: str, version: str) -> str:
+    return f"pip install {package}=={version}" + f" {NUMPY_1}" * needs_numpy_1(Version.parse(version))
 
 
 def install_text(entries: Sequence[Entry], policy: Policy) -> str:
@@ -13,7 +26,7 @@ def install_text(entries: Sequence[Entry], policy: Policy) -> str:
     channel = policy.channels[entry.channel]
     match channel.protocol:
         case "pypi":
-            return f"pip install {entry.package}=={entry.version}" if channel.default else _pip_feed(entry, channel.url)
+            return pip_install(entry.package, entry.version) if channel.default else _pip_feed(entry, channel.url)
         case "nuget":
             reference = f'<PackageReference Include="{entry.package}" Version="{entry.version}" />'
             return reference if channel.default else f"{reference}\n{_nuget_config(entry, policy)}"
@@ -32,7 +45,8 @@ def install_text(entries: Sequence[Entry], policy: Policy) -> str:
 
 def _pip_feed(entry: Entry, url: str) -> str:
     """Given two indexes pip may take either one's file, so the feed is the only index, and dependencies come first."""
-    requires = " ".join(each if each.isalnum() else f'"{each}"' for each in entry.requires)
+    quoted = [each if each.isalnum() else f'"{each}"' for each in entry.requires]
+    requires = " ".join(quoted + [NUMPY_1] * needs_numpy_1(entry.release))
     own = f"pip install --force-reinstall --no-deps --index-url {url} {entry.package}=={entry.version}"
     return f"pip install {requires}\n{own}" if requires else own
 

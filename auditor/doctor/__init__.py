@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,19 +10,20 @@ from auditor.doctor.case import Case
 from auditor.doctor.conclusion import Conclusion
 from auditor.doctor.discovery import Finder
 from auditor.doctor.install import Install
-from auditor.doctor.pasted import explain, provider_named
-from auditor.doctor.pythons import Environment, environment_at
+from auditor.doctor.pasted import provider_named
 from auditor.doctor.results import Diagnosis
 from auditor.doctor.shelf import Shelf
 from auditor.errors import ReadError, UsageError, describe
 from auditor.facts import Problem
-from auditor.host import Host, own_site_packages, this_host
+from auditor.host import Host, this_host
+from auditor.host.environments import active_environments
 from auditor.policy.tables import unknown
+from auditor.prose import listed
 from auditor.roles import PROVIDER
 
 __all__ = ["Diagnosis", "diagnose"]
 _PROVIDERS = ("cpu", "cuda", "tensorrt", "openvino", "dnnl", "qnn", "rocm", "migraphx", "webgpu")
-_NOT_PYTHON = re.compile(r"Exception in thread|java\.lang\.|DllNotFound|Microsoft\.ML\.")
+_NOT_PYTHON = re.compile(r"Exception in thread|java\.lang\.|DllNotFound|EntryPointNotFound|Microsoft\.ML\.")
 
 
 def diagnose(
@@ -41,7 +41,7 @@ def diagnose(
     finder, conclusion = Finder(host, shelf), Conclusion(host)
     subject = host.spell(path.absolute()) if path else "the active Python environment"
     if error is not None:
-        conclusion.add_pasted(explain(error))
+        conclusion.add_pasted(error, path is not None)
     try:
         installs = finder.at(path.absolute()) if path else [] if _NOT_PYTHON.search(error or "") else _active(finder)
         named = provider_named(error or "") if path else ""
@@ -49,7 +49,8 @@ def diagnose(
             asked = _roles(providers, install) if providers else [named] if named else None
             conclusion.add_case(Case(host, install, shelf, asked, preload), finder.problems)
         if not installs and not finder.problems and (path or error is None):
-            raise ReadError("no ONNX Runtime was found there; name an environment, a folder, a jar or a library")
+            where = "there" if path else f"in {_places(host)}"
+            raise ReadError(f"no ONNX Runtime was found {where}; name an environment, a folder, a jar or a library")
     except (OSError, ReadError) as failure:
         finder.problems.append(Problem(subject, describe(failure)))
     return conclusion.diagnosis(subject if path or error is None else "the pasted error", finder.problems)
@@ -65,15 +66,11 @@ def _validate(path: Path | None, error: str | None) -> None:
 
 
 def _active(finder: Finder) -> list[Install]:
-    """ort-audit may live in an environment of its own, so one that the shell has activated comes first."""
-    host = finder.host
-    if prefix := host.environ.get("VIRTUAL_ENV"):
-        return finder.in_environment(environment_at(host, host.path(prefix)))
-    own = environment_at(host, Path(sys.prefix))
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    found = finder.in_environment(Environment(tuple(own_site_packages()), own.prefix, own.home, version))
-    conda = host.environ.get("CONDA_PREFIX")
-    return finder.in_environment(environment_at(host, host.path(conda))) if conda and not found else found
+    return next(filter(None, map(finder.in_environment, active_environments(finder.host))), [])
+
+
+def _places(host: Host) -> str:
+    return listed((host.spell(each.prefix) for each in active_environments(host) if each.prefix), last=" or ")
 
 
 def _roles(providers: Sequence[str], install: Install) -> list[str]:
@@ -81,6 +78,8 @@ def _roles(providers: Sequence[str], install: Install) -> list[str]:
     known = list(dict.fromkeys((*_PROVIDERS, *present)))
     names = [text.lower().removesuffix("executionprovider") for text in providers]
     for name in names:
+        if name in ("gpu", "nvidia"):
+            raise UsageError(f"unknown provider '{name}'; did you mean 'cuda'?")
         if name not in known:
             raise UsageError(unknown("provider", name, known))
     return [PROVIDER + name for name in names if name != "cpu"]

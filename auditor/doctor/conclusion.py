@@ -1,11 +1,15 @@
 """Causes and trees, gathered into one diagnosis."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from auditor.artifacts import Artifact
 from auditor.doctor.case import Case
 from auditor.doctor.examine import examine
+from auditor.doctor.pasted import LOG_SUFFIXES, explain, stdin_hint
 from auditor.doctor.results import Advice, Cause, Diagnosis, Tree
+from auditor.doctor.symptoms import LOOK
 from auditor.facts import Manifest, Problem
 from auditor.findings import SEVERITIES, Skipped, fingerprint, verdict_of
 from auditor.host import Host
@@ -27,13 +31,18 @@ class Conclusion:
         self._problems: list[Problem] = []
         self._skipped: list[Skipped] = []
         self._summaries: list[str] = []
+        self._pasted: list[Cause] = []
+        self._cudas: set[int | None] = set()
 
-    def add_pasted(self, causes: Sequence[Cause]) -> None:
-        self._findings += (_advice(cause, None) for cause in causes)
-        if causes:
-            self._summaries.append("The pasted error is explained above.")
-        else:
+    def add_pasted(self, text: str, path_given: bool) -> None:
+        self._pasted = explain(text)
+        for cause in self._pasted:
+            steps = tuple(step for step in cause.remedy if step != LOOK or not path_given)
+            self._findings.append(_advice(replace(cause, remedy=steps), None))
+        if not self._pasted:
             reason = "not recognised as a loader's error; paste all of it, with the lines before it on stderr"
+            if os.path.isfile(text) or (len(text.split()) == 1 and text.lower().endswith(LOG_SUFFIXES)):  # noqa: PTH113
+                reason = f"a file's name, not a message; {stdin_hint(text)}"
             self._problems.append(Problem("the pasted error", reason))
 
     def add_case(self, case: Case, unread: Sequence[Problem]) -> None:
@@ -44,6 +53,7 @@ class Conclusion:
             # A file that could not be read is not absent.
             causes = [cause for cause in causes if cause.rule != "provider-missing"]
         self._artifacts.append(artifact)
+        self._cudas.add(case.cuda)
         self._findings += (_advice(cause, artifact) for cause in causes)
         self._problems += (each for each in outcomes if isinstance(each, Problem))
         self._skipped += (each for each in outcomes if isinstance(each, Skipped))
@@ -55,7 +65,7 @@ class Conclusion:
 
     def diagnosis(self, title: str, problems: Sequence[Problem]) -> Diagnosis:
         host, every = self._host, tuple(dict.fromkeys((*problems, *self._problems)))
-        # The worst comes last, beside the verdict.
+        # The worst comes last.
         findings = tuple(sorted(self._findings, key=lambda each: -SEVERITIES.index(each.severity)))
         verdict = verdict_of(findings, every, "error")
         machine = {
@@ -68,7 +78,7 @@ class Conclusion:
         return Diagnosis(
             title=title,
             verdict=verdict,
-            summary="No verdict." if verdict == "incomplete" else " ".join(dict.fromkeys(self._summaries)),
+            summary="No verdict." if verdict == "incomplete" else self._summary(),
             machine={name: value for name, value in machine.items() if value},
             artifacts=tuple(self._artifacts),
             findings=findings,
@@ -76,6 +86,19 @@ class Conclusion:
             skipped=tuple(dict.fromkeys(self._skipped)),
             tree=tuple(self._trees),
         )
+
+    def _summary(self) -> str:
+        installs = " ".join(dict.fromkeys(self._summaries))
+        if not self._pasted:
+            return installs
+        if not installs or any(each.artifact and each.severity == "error" for each in self._findings):
+            return f"{installs} The pasted error is explained below.".strip()
+        named = (load_policy().nvidia.identify(cause.member) for cause in self._pasted)
+        if other := next(
+            (n for n in named if n and n.family == "cuda" and n.majors and not n.majors & self._cudas), None
+        ):
+            return f"The pasted error did not come from this install, which does not use {other.name}. {installs}"
+        return f"The pasted error came from another install, or from a program that is started differently. {installs}"
 
 
 def _summary(case: Case, causes: Sequence[Cause]) -> str:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from auditor import limits
 from auditor.doctor.install import Install, Runtime, needs_bridge
+from auditor.doctor.pasted import LOG_SUFFIXES, stdin_hint
 from auditor.doctor.process import Process
-from auditor.doctor.pythons import Environment, environment_around, environment_at, python_of, read_text
+from auditor.doctor.pythons import python_of, site_of
 from auditor.doctor.search import SYSTEM_FOLDER, search_for
 from auditor.doctor.shelf import Module, Shelf, serves
 from auditor.errors import ReadError, describe
@@ -20,6 +21,7 @@ from auditor.facts import NESTED, Problem
 from auditor.filenames import companion, parse_file_name
 from auditor.host import Host
 from auditor.host.description import entries
+from auditor.host.environments import Environment, environment_around, environment_at, read_text
 from auditor.needs import platform_of
 from auditor.platforms import folder_platform, system_of
 from auditor.roles import ASSEMBLY, CORE, JNI, LOADERS, NODE, PROVIDER, PYTHON, role_of_name
@@ -42,12 +44,12 @@ class Finder:
         if not path.is_dir():
             return self._in_file(path)
         found = self.in_environment(environment_at(self.host, path))
-        if not found and Environment((path,)).site:
+        if not found and site_of(Environment((path,))):
             found = self.in_environment(environment_around(self.host, path))
         return found or self._in_folder(path, self._modules(self._walk(path)))
 
     def in_environment(self, environment: Environment) -> list[Install]:
-        if not (site := environment.site):
+        if not (site := site_of(environment)):
             return []
         folder = site / "onnxruntime" / "capi"
         install = self._install("python", folder, self._modules(entries(folder)))
@@ -68,6 +70,8 @@ class Finder:
         if not path.is_file():
             raise ReadError("not a regular file")
         role, given = role_of_name(path.name), self._program(path)
+        if not given and path.suffix.lower() in LOG_SUFFIXES:
+            raise ReadError(f"not an installation; {stdin_hint(self.host.spell(path))}")
         if not role and not given:
             return self._in_archive(path)
         modules = self._modules(entries(path.parent))

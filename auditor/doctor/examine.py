@@ -1,7 +1,9 @@
 """Every check of one install."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from auditor.doctor import remedies
 from auditor.doctor.case import Case
 from auditor.doctor.hardware import hardware_causes
 from auditor.doctor.layout import layout_causes
@@ -16,7 +18,20 @@ from auditor.prose import listed
 from auditor.roles import PROVIDER
 
 
-def examine(case: Case) -> Iterator[Cause | Skipped | Problem]:
+def examine(case: Case) -> list[Cause | Skipped | Problem]:
+    """Where one error calls for another release, no remedy reinstalls this one."""
+    outcomes, again = list(_outcomes(case)), remedies.reinstall(case)
+    steps = (
+        each.remedy[0] for each in outcomes if isinstance(each, Cause) and each.severity == "error" and each.remedy
+    )
+    other = next((step for step in steps if step != again and remedies.uninstall(case) in step.paste), again)
+    return [
+        replace(each, remedy=(other,)) if isinstance(each, Cause) and each.remedy == (again,) else each
+        for each in outcomes
+    ]
+
+
+def _outcomes(case: Case) -> Iterator[Cause | Skipped | Problem]:
     yield from layout_causes(case)
     stock = Stock(case)
     for load in case.loads:

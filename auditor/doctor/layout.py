@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from auditor.catalogue.install import NUMPY_1, needs_numpy_1
 from auditor.checks.pinvoke import ort_names, unserved_systems
 from auditor.doctor import remedies
 from auditor.doctor.case import Case
@@ -17,7 +18,6 @@ from auditor.prose import listed
 from auditor.roles import CORE, CUDA_PROVIDER, PROVIDER, SHARED
 from auditor.versions import numbers
 
-_FIRST_FOR_NUMPY_2 = (1, 19)
 _SYSTEM_NAMES = {"win": "Windows", "osx": "macOS"}
 
 
@@ -34,6 +34,7 @@ def layout_causes(case: Case) -> Iterator[Cause | Skipped]:
     yield from _absent(case)
     if not any(cause.severity == "error" for cause in overwritten):
         yield from _releases(case)
+    yield from _emptied(case)
     yield from _numpy(case)
     yield from _assembly(case)
     yield from _other_core(case)
@@ -98,14 +99,26 @@ def _releases(case: Case) -> Iterator[Cause | Skipped]:
         yield Skipped("version-mismatch", "the provider carries no version to hold against the core's")
 
 
+def _emptied(case: Case) -> Iterator[Cause]:
+    """Uninstalling one of two packages removes the files that they share."""
+    if case.install.python and case.install.core and not case.host.child(case.install.folder.parent, "__init__.py"):
+        message = "onnxruntime/__init__.py is gone, so the module that Python imports is empty."
+        yield Cause("damaged", message, (remedies.reinstall(case),), "__init__.py")
+
+
 def _numpy(case: Case) -> Iterator[Cause]:
-    python, release = case.install.python, case.install.release
-    if python and release and release.release < _FIRST_FOR_NUMPY_2:
-        folders = (folder for site in python.site_packages for folder in site.glob("numpy-*.dist-info"))
-        version = next((folder.stem.removeprefix("numpy-") for folder in folders), "")
-        if numbers(version) >= (2,):
-            message = f"This release was built for NumPy 1 and you have {version}, so `import onnxruntime` fails."
-            yield Cause("numpy", message, (remedies.OLDER_NUMPY,), needed="NumPy 1", found=f"NumPy {version}")
+    python, old = case.install.python, needs_numpy_1(case.install.release)
+    if not python:
+        return
+    folders = (folder for site in python.site_packages for folder in site.glob("numpy-*.dist-info"))
+    version = next((folder.stem.removeprefix("numpy-") for folder in folders), "")
+    if old and numbers(version) >= (2,):
+        message = f"This release was built for NumPy 1 and you have {version}, so importing onnxruntime fails."
+        yield Cause("numpy", message, (remedies.OLDER_NUMPY,), needed="NumPy 1", found=f"NumPy {version}")
+    elif not version and not any(case.host.child(site, "numpy") for site in python.site_packages):
+        message = "NumPy is not installed here. Importing onnxruntime fails, unless Python gets NumPy from elsewhere."
+        remedy = (Step("Install it:", (f"pip install {NUMPY_1 if old else 'numpy'}",)),)
+        yield Cause("numpy", message, remedy, needed="NumPy", found="nothing", severity="warning")
 
 
 def _assembly(case: Case) -> Iterator[Cause]:

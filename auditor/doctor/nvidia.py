@@ -24,10 +24,12 @@ def absent_nvidia(load: Load) -> list[tuple[Link, NvidiaLibrary]]:
 
 def mark_whereabouts(case: Case, stock: Stock, load: Load) -> None:
     for link, library in absent_nvidia(load):
+        if link.module:
+            continue
         if file := stock.exactly(library):
             link.node.state, link.node.path = "elsewhere", case.host.spell(file)
         elif file := stock.other_major(library):
-            link.node.state, link.node.path = "other-major", case.host.spell(file)
+            link.node.state, link.node.path, link.node.detail = "other-major", case.host.spell(file), ""
 
 
 def nvidia_causes(case: Case, stock: Stock, load: Load) -> Iterator[Cause]:
@@ -39,8 +41,13 @@ def nvidia_causes(case: Case, stock: Stock, load: Load) -> Iterator[Cause]:
     groups = [present, [each for each in wanted if each not in present]] if at_load <= set(present) else [wanted]
     for group in filter(None, groups):
         cause = _unreached(case, stock, load, group) if group is present else _lacking(case, stock, group)
+        if posing := [link.node for link, library in absent if link.module and library in group]:
+            text = f"{posing[0].path} is {posing[0].detail} under another major's name, which the loader refuses."
+            text += " Remove every such link or copy."
+            cause = replace(cause, message=f"{cause.message} {text}")
         if not at_load & set(group):
-            late = "That does not stop the load, but a model that needs them (Conv needs cuDNN) fails when it runs."
+            example = " (Conv needs cuDNN)" * any(library.family == "cudnn" for library in group)
+            late = f"That does not stop the load, but a model that needs them{example} fails when it runs."
             cause = replace(cause, rule="late-library", severity="warning", message=f"{cause.message} {late}")
         yield replace(cause, member=load.module.name)
     for link, library in absent:

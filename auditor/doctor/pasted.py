@@ -1,7 +1,9 @@
 """What a loader's error message means, from its text alone."""
 
 import re
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from auditor.doctor import remedies
 from auditor.doctor.case import OLDEST_PRELOADED
@@ -14,6 +16,7 @@ from auditor.prose import listed
 from auditor.roles import CORE, JNI, PROVIDER, role_of_name
 from auditor.versions import numbers
 
+LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
 _MOST_NAMES = 20
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b|\^\[|[\u2190\u241b\ufffd])?\[[0-9;]{0,12}m")
 _LINE_BREAK = re.compile(r"\n[ >]*")
@@ -27,6 +30,7 @@ _MISSING = (
     rf"unable to load any of \{{({_SO}|{_DLL})",
     rf"""depends on ['"\\]{{0,2}}({_DLL})['"\\]{{0,2}} which is missing""",
     rf"({_DLL}) (?:was not found|is missing)",
+    rf"""^ ['"]?({_SO}|{_DLL})['"]? $""",
 )
 
 
@@ -38,7 +42,20 @@ def explain(text: str) -> list[Cause]:
     # .NET lists every place where it looked for the core, also when the cause is another.
     own = [name for name in names if role_of_name(name) in (CORE, JNI)]
     causes = [*_missing([name for name in names if name not in own]), *_versions(flat), *_matching(SPECIFIC, flat)]
-    return causes or list(_missing(own[:1])) or list(_matching(GENERAL, flat))[:1]
+    return causes or list(_missing(own[:1])) or [_with_majors(cause, flat) for cause in _matching(GENERAL, flat)][:1]
+
+
+def _with_majors(cause: Cause, flat: str) -> Cause:
+    """ORT's own warning states what the build needs."""
+    if not (match := _compiled(r"Require cuDNN (\d{1,2})[.*x]{0,2} and CUDA (\d{1,2})").search(flat)):
+        return cause
+    needed = f"CUDA {match[2]} and cuDNN {match[1]}"
+    steps = (Step(f"Install {needed}, and put them on PATH (Linux: LD_LIBRARY_PATH)."), remedies.WHICH, LOOK)
+    return replace(cause, message=f"This build needs {needed}. {cause.message}", remedy=steps, needed=needed)
+
+
+def stdin_hint(file: str) -> str:
+    return f"to explain the errors in a log, run: ort-audit doctor --error - < {shlex.quote(file)}"
 
 
 def flatten(text: str) -> str:

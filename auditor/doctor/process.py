@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from auditor import limits
 from auditor.doctor.results import FATAL, Node
 from auditor.doctor.search import SYSTEM_FOLDER, Search
-from auditor.doctor.shelf import Damaged, Module, Shelf, serves
+from auditor.doctor.shelf import Damaged, Module, Shelf, serves, true_identity
 from auditor.errors import BinaryError, ReadError
+from auditor.policy.declarations import TOPIC_NAMES
+from auditor.prose import listed
 
 
 @dataclass
@@ -99,12 +101,13 @@ class Process:
                 link = self.resolve(name, chain, late)
                 parent.needs.append(link.node)
                 load.links.append(link)
-                if link.module and link.node.state == "found":
+                is_new = link.node.state == "found"
+                _check_versions(link)
+                if link.module and is_new and link.node.state != "other-major":
                     self._keep(link.module, name)
                     # What Windows' own DLLs import is Windows' affair.
                     if not (self.search.host.windows and link.node.detail == SYSTEM_FOLDER):
                         queue.append(((*chain, link.module), link.node, link.module.library.imports))
-                _check_versions(link)
 
     def _keep(self, module: Module, name: str = "") -> None:
         library = module.library
@@ -118,5 +121,8 @@ def _check_versions(link: Link) -> None:
         has = {*offered, link.module.library.soname}
         needs = (need for need in link.importer.library.version_needs if need.file == link.node.name and not need.weak)
         link.lacking = tuple(need.version for need in needs if need.version not in has)
-        if link.lacking:
+        if link.lacking and (real := true_identity(link.node.name, link.module.library)):
+            owner = f"{TOPIC_NAMES[real.family]} {listed(sorted(real.majors), last=' or ')}"
+            link.node.state, link.node.detail = "other-major", f"{owner}'s {real.name}"
+        elif link.lacking:
             link.node.state, link.node.detail = "too-old", f"lacks {', '.join(link.lacking)}"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from auditor.catalogue import Demands, Offer, choose
+from auditor.catalogue.install import NUMPY_1, pip_install
 from auditor.doctor.case import Case
 from auditor.doctor.results import Step
 from auditor.errors import UsageError
@@ -21,7 +22,7 @@ WHICH = Step("Or take a build that fits what the machine has. This lists them:",
 CLEAR_STACK = "Or clear the flag (patchelf 0.18 or newer):"
 INSTALL_DRIVER = Step("Install NVIDIA's driver. In a container, pass the GPU in instead: docker run --gpus all.")
 NEWER_LIBSTDCXX = Step("Put a newer libstdc++ first. Under conda:", ("conda install -c conda-forge libstdcxx-ng",))
-OLDER_NUMPY = Step("Go back to NumPy 1, or move to ONNX Runtime 1.19 or later:", ('pip install "numpy<2"',))
+OLDER_NUMPY = Step("Go back to NumPy 1, or move to ONNX Runtime 1.19 or later:", (f"pip install {NUMPY_1}",))
 PRELOAD = ("import onnxruntime", "onnxruntime.preload_dlls()")
 
 
@@ -53,7 +54,7 @@ def other_build(case: Case, cuda: int | None = None, cudnn: Sequence[int] = ()) 
     # A default channel needs no change to the user's sources.
     offer = next((each for each in offers if each.channel == case.channel), offers[0])
     needs = [f"CUDA {listed(offer.cuda)}"] * gpu + [f"cuDNN {listed(offer.cudnn)}"] * bool(offer.cudnn)
-    remove = [f"pip uninstall -y {' '.join(case.install.packages)}"] * bool(python and case.install.packages)
+    remove = [uninstall(case)] * bool(python and case.install.packages)
     text = f"Install {offer.package} {offer.version} from {offer.channel} ({', '.join([*needs, offer.basis])}):"
     return [Step(text, (*remove, *offer.install.splitlines()))]
 
@@ -62,11 +63,15 @@ def _is_installed(case: Case, offer: Offer) -> bool:
     return same_version(offer.version, case.install.version) and max(offer.cuda, default=None) == case.cuda
 
 
+def uninstall(case: Case) -> str:
+    return f"pip uninstall -y {' '.join(case.install.packages)}"
+
+
 def reinstall(case: Case) -> Step:
     packages = case.install.packages
     if case.install.python and packages:
         name = next((name for name in packages if "gpu" in name), case.install.package)
-        lines = (f"pip uninstall -y {' '.join(packages)}", f"pip install {name}=={packages[name]}")
+        lines = (uninstall(case), pip_install(name, packages[name]))
         return Step("Remove every copy, then install one:", lines)
     if case.install.runtime == "dotnet":
         return Step(

@@ -24,19 +24,26 @@ _STATES = {
     "damaged": "DAMAGED, {path}: {detail}",
     "unread": "UNREAD, {path}: {detail}",
 }
+_POSING = "WRONG MAJOR, {path} is {detail}"
 _RUNTIME = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|util|z)\.so|vcruntime|msvcp", re.IGNORECASE)
 _SYSTEM_STEPS = (LOADER_CACHE, SYSTEM_FOLDER)
 
 
 def as_text(diagnosis: Diagnosis, terminal: Terminal) -> str:
+    """It ends in the verdict and the errors. Beside an error, what is less grave keeps its remedy for -v."""
+    errors = [finding for finding in diagnosis.findings if finding.severity == "error"]
+    lesser = [finding for finding in diagnosis.findings if finding.severity != "error"]
+    if errors and not terminal.verbose:
+        lesser = [dataclasses.replace(finding, remedy=()) for finding in lesser]
     blocks = [
         *_installs(diagnosis, terminal),
-        *(_finding(finding, diagnosis, terminal) for finding in diagnosis.findings),
+        *(_finding(finding, diagnosis, terminal) for finding in lesser),
         [line for p in diagnosis.problems for line in terminal.wrap(f"{p.subject}: {p.reason}", "problem: ", "yellow")],
         [
             *(terminal.paint(f"skipped: {each.rule}: {each.reason}", "dim") for each in diagnosis.skipped),
             terminal.paint(diagnosis.verdict.upper(), TONES[diagnosis.verdict]) + f" {printable(diagnosis.summary)}",
         ],
+        *(_finding(finding, diagnosis, terminal) for finding in errors),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -78,7 +85,8 @@ def _tree(tree: Tree, terminal: Terminal) -> list[str]:
     width = max((len(label) for label, _ in rows), default=0)
     lines = [head]
     for label, node in rows:
-        told = _STATES[node.state].format(path=node.path, detail=node.detail).strip() + " [loaded late]" * node.late
+        wording = _POSING if node.state == "other-major" and node.detail else _STATES[node.state]
+        told = wording.format(path=node.path, detail=node.detail).strip() + " [loaded late]" * node.late
         tone = ("yellow" if node.late else "red") if node.state in FATAL else ""
         lines.append(f"{printable(label.ljust(width))}  {terminal.paint(told, tone)}")
     if hidden := _count(tree.root) - len(rows):

@@ -12,6 +12,8 @@ from auditor.errors import BinaryError
 from auditor.extractors.members import chunks_of
 from auditor.facts import NESTED, Library
 from auditor.host import Host
+from auditor.policy import load_policy
+from auditor.policy.nvidia import NvidiaLibrary
 from auditor.roles import role_of, role_of_name
 
 CPP_RUNTIME = "msvcp140.dll"
@@ -59,6 +61,12 @@ class Shelf:
 
 def serves(library: Library, cpu: str) -> bool:
     return library.arch == cpu or (library.arch == "arm64x" and cpu in ("arm64", "x64"))
+
+
+def true_identity(name: str, library: Library) -> NvidiaLibrary | None:
+    """What its soname says, where one major of an NVIDIA library was linked or copied to the name of another."""
+    named, own = map(load_policy().nvidia.identify, (name, library.soname or ""))
+    return own if named and own and named.majors and own.majors and named.majors.isdisjoint(own.majors) else None
 
 
 def contains(module: Module, text: bytes) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from auditor.doctor.case import Case
-from auditor.doctor.shelf import serves
+from auditor.doctor.shelf import serves, true_identity
 from auditor.errors import ReadError
 from auditor.host.description import entries
 from auditor.host.folders import pip_folders, searched_files, toolkit_folders
@@ -28,21 +28,24 @@ class Stock:
 
     def exactly(self, wanted: NvidiaLibrary) -> Path | None:
         key = self._case.search.key
-        same = (file for file, _ in self._files[wanted.stem] if key(file.name) == key(wanted.name))
-        return next(filter(self._usable, same), None)
+        same = ((file, found) for file, found in self._files[wanted.stem] if key(file.name) == key(wanted.name))
+        return next((file for file, found in same if self._identity(file, found) == found), None)
 
     def other_major(self, wanted: NvidiaLibrary) -> Path | None:
-        others = (file for file, found in self._files[wanted.stem] if found.majors and found.majors != wanted.majors)
-        return next(filter(self._usable, others), None)
+        others = (each for each in self._files[wanted.stem] if each[1].majors and each[1].majors != wanted.majors)
+        return next((file for file, found in others if self._identity(file, found)), None)
 
     def majors(self, family: Family) -> list[int]:
-        stems = {"cuda": ("cudart", "cublas"), "cudnn": ("cudnn",), "tensorrt": ("nvinfer",)}.get(family, ())
-        usable = [found for stem in stems for file, found in self._files[stem] if self._usable(file)]
-        return sorted({major for found in usable for major in found.majors})
+        stems = {"cuda": ("cudart", "cublas", "cublaslt"), "cudnn": ("cudnn",), "tensorrt": ("nvinfer",)}
+        usable = (self._identity(file, found) for stem in stems.get(family, ()) for file, found in self._files[stem])
+        return sorted({major for found in usable if found for major in found.majors})
 
-    def _usable(self, file: Path) -> bool:
+    def _identity(self, file: Path, named: NvidiaLibrary) -> NvidiaLibrary | None:
+        """None for a file that this process could not load."""
         shelf = self._case.shelf
         try:
-            return bool(shelf.locate(file)) and any(serves(each, self._case.search.cpu) for each in shelf.read(file))
+            slices = shelf.read(file) if shelf.locate(file) else []
         except (OSError, ReadError):
-            return False
+            return None
+        fitting = (each for each in slices if serves(each, self._case.search.cpu))
+        return next((true_identity(file.name, each) or named for each in fitting), None)

@@ -5,7 +5,12 @@ from auditor.doctor.results import Cause, Step
 
 # A pattern, in which a space stands for one or none, and what it means.
 Symptom = tuple[str, Cause]
-LOOK = Step("On the machine where it fails, this shows what is found where:", ("ort-audit doctor PATH",))
+LOOK = Step(
+    "On the machine where it fails, this shows what is found where. Outside Python, add the program's folder or jar:",
+    ("ort-audit doctor",),
+)
+_REINSTALL = ("pip uninstall -y onnxruntime onnxruntime-gpu", "pip install onnxruntime-gpu")
+_CPU_CORE = "The core that was loaded is a CPU build. The CPU package may have overwritten the GPU one."
 _OLD_RUNTIME = Step("Java, conda and some programs bring an older msvcp140.dll of their own: update or remove it.")
 
 
@@ -47,14 +52,44 @@ SPECIFIC: tuple[Symptom, ...] = (
         Cause("no-gpu", "CUDA sees no GPU.", (Step("Check CUDA_VISIBLE_DEVICES."), remedies.INSTALL_DRIVER)),
     ),
     (
-        r"provider '(?:CUDA|Tensorrt)ExecutionProvider' is not in available|EntryPointNotFound.{0,120}Provider_CUDA",
+        "provider '(?:CUDA|Tensorrt)ExecutionProvider' is not in available",
+        Cause("overwritten", _CPU_CORE, (Step("Remove both, then install one:", _REINSTALL),)),
+    ),
+    (
+        "EntryPointNotFound.{0,120}Provider_CUDA",
         Cause(
             "overwritten",
-            "The core that was loaded is a CPU build. The CPU package may have overwritten the GPU one.",
+            _CPU_CORE,
+            (Step("Reference Microsoft.ML.OnnxRuntime.Gpu and not Microsoft.ML.OnnxRuntime, and delete bin and obj."),),
+        ),
+    ),
+    (
+        "module 'onnxruntime' has no attribute '(?:InferenceSession|SessionOptions|get_available_providers)",
+        Cause(
+            "damaged",
+            "Python imported an onnxruntime with nothing in it. Uninstalling the CPU or the GPU package also removes "
+            "the other's files; or a file or folder of yours has that name.",
             (
-                Step("In Python:", ("pip uninstall -y onnxruntime onnxruntime-gpu", "pip install onnxruntime-gpu")),
-                Step("In .NET, reference Microsoft.ML.OnnxRuntime.Gpu and not Microsoft.ML.OnnxRuntime."),
+                Step("Remove both, then install one (onnxruntime for the CPU):", _REINSTALL),
+                Step("Or rename your own onnxruntime.py or onnxruntime folder."),
             ),
+        ),
+    ),
+    (
+        "loading shared library ld-linux",
+        Cause(
+            "glibc-floor",
+            "This build needs glibc, and the system has musl, as Alpine does.",
+            (Step("Use an image with glibc, such as Debian's or Ubuntu's, or a build that was made for musl."),),
+        ),
+    ),
+    (
+        "undefined symbol: __nvJitLink",
+        Cause(
+            "version-mismatch",
+            "The libnvJitLink that the loader takes is from an older CUDA minor than the library that needs it. "
+            "Usually a system's CUDA on LD_LIBRARY_PATH comes before pip's.",
+            (Step("Take the older CUDA off LD_LIBRARY_PATH, or put the folder of the newer libnvJitLink first."), LOOK),
         ),
     ),
     (
@@ -111,7 +146,16 @@ GENERAL: tuple[Symptom, ...] = (
             "Error 126: the provider, or a DLL that it imports, was not found; Windows does not say which. Usually "
             "the CUDA, cuDNN or TensorRT on PATH is not the major that the build needs, or the provider is not "
             "beside onnxruntime.dll.",
-            (LOOK, remedies.WHICH),
+            (Step("Put the build's own majors on PATH, and the provider beside the core."), remedies.WHICH, LOOK),
+        ),
+    ),
+    (
+        "CUDA_PATH is set but CUDA wasn'?t able",
+        Cause(
+            "library-missing",
+            "The CUDA provider did not load. CUDA_PATH plays no part in the search: usually the CUDA or cuDNN that "
+            "the loader finds is absent, or not the major that the build needs.",
+            (Step("Put the build's own majors on PATH (Linux: LD_LIBRARY_PATH)."), remedies.WHICH, LOOK),
         ),
     ),
     (

@@ -4,17 +4,18 @@ import os
 import platform
 import sys
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from auditor.host.description import Host, entries
 from auditor.host.driver import ask_driver
+from auditor.host.environments import active_environments
 from auditor.host.folders import pip_folders, searched_files
 from auditor.platforms import parse_platform
 from auditor.policy import load_policy
 from auditor.policy.gpus import Gpu
 
-__all__ = ["Host", "Machine", "own_site_packages", "this_host", "this_machine"]
+__all__ = ["Host", "Machine", "this_host", "this_machine"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +47,11 @@ def this_host() -> Host:
     )
 
 
-def own_site_packages() -> list[Path]:
-    """Where the Python that runs ort-audit imports from."""
-    return [Path(entry) for entry in sys.path if entry and Path(entry).is_dir()]
-
-
 def this_machine() -> Machine:
-    return machine_of(this_host(), own_site_packages())
+    host = this_host()
+    environment = active_environments(host)[0]
+    machine = machine_of(host, list(environment.site_packages))
+    return replace(machine, python=environment.version or machine.python)
 
 
 def machine_of(host: Host, site_packages: list[Path]) -> Machine:

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -176,3 +177,30 @@ def test_exit_codes_of_the_command(cli, tmp_path):
     (tmp_path / "libonnxruntime.so").write_bytes(elf(None, arch="s390x"))
     assert cli("doctor", ".", "--format", "json").json["findings"][0]["rule"] == "wrong-arch"
     assert "cuda" in cli("doctor", ".", "--provider", "cdua").err
+    assert "did you mean 'cuda'" in cli("doctor", ".", "--provider", "GPU").err
+
+
+def test_an_overwritten_wheel_of_another_major_has_one_remedy_and_it_comes_last(linux):
+    linux.pip_install(SITE, "onnxruntime-gpu", "1.32.0", 13)
+    linux.pip_install(SITE, "onnxruntime", "1.32.0")
+    linux.put(SYSTEM, linux.cuda(12))
+    text = as_text(linux.doctor(ENV).diagnosis, Terminal())
+    assert "onnxruntime-gpu==1.26.0" in text and "==1.32.0" not in text
+    assert text.index("note[") < text.index("would not load.") < text.index("error[overwritten]")
+
+
+def test_the_python_on_path_is_found_and_the_places_are_named(env):
+    env.set(PATH=f"/bin:{ENV}/bin")
+    env.put(ENV, {"pyvenv.cfg": "version = 3.11.2"})
+    assert env.doctor().diagnosis.artifacts[0].file.startswith(SITE)
+    env.set(VIRTUAL_ENV="/other")
+    assert "found in /other;" in env.doctor().diagnosis.problems[0].reason
+
+
+def test_no_numpy_is_a_warning_and_no_package_file_an_error(linux):
+    linux.pip_install(SITE, "onnxruntime", "1.18.0")
+    shutil.rmtree(linux.host.path(f"{SITE}/numpy"))
+    seen = linux.doctor(ENV)
+    assert (seen.diagnosis.verdict, seen.rules("warning")) == ("pass", ["numpy"]) and "numpy<2" in seen.text("numpy")
+    linux.remove(f"{SITE}/onnxruntime/__init__.py")
+    assert linux.doctor(ENV).rules() == ["damaged"]

@@ -151,3 +151,21 @@ def test_the_machine_has_the_majors_of_the_loader_and_of_pip(linux):
     linux.put("/site/nvidia/cu13/lib", linux.cuda(13))
     machine = machine_of(linux.host, [linux.host.path("/site")])
     assert (machine.cuda, machine.cudnn) == ((11, 13), (9,))
+
+
+def test_a_library_under_another_majors_name(app):
+    name, real = "libcublasLt.so.12", "libcublasLt.so.13"
+    provider = elf(PROVIDER, needed=[name], symbols={name: ["fn"]})
+    app.put("/app", {PROVIDER: provider})
+    app.put(SYSTEM, {name: elf(real, defines=[real])})
+    seen = app.doctor("/app")
+    assert seen.rules() == ["cuda-major"] and f"is CUDA 13's {real} under" in seen.text("cuda-major")
+
+
+def test_only_cudnn_is_blamed_for_conv(linux):
+    linux.put(
+        "/app", natives("linux-x64", "1.32.0", 13, tensorrt=0) | {PROVIDER: elf(PROVIDER, needed=["libcudart.so.13"])}
+    )
+    linux.put(SYSTEM, linux.cuda(13))
+    linux.remove(f"{SYSTEM}/libcufft.so.12")
+    assert "Conv" not in linux.doctor("/app").text("late-library")

@@ -44,6 +44,24 @@ CASES = [
     ("The requested API version [20] is not available, only API versions [1, 17]", "system-copy", "System32"),
     ("Specified provider 'CUDAExecutionProvider' is not in available provider names", "overwritten", "CPU"),
     ("[ErrorCode:Fail] Failed to load shared library", "library-missing", "stderr"),
+    ("CUDA_PATH is set but CUDA wasnt able to be loaded. Please install", "library-missing", "CUDA_PATH plays no"),
+    ("AttributeError: module 'onnxruntime' has no attribute 'InferenceSession'", "damaged", "Uninstalling"),
+    (
+        "Error loading shared library ld-linux-x86-64.so.2: No such file or directory (needed by /a/libonnxruntime.so)",
+        "glibc-floor",
+        "musl",
+    ),
+    (
+        "libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12",
+        "version-mismatch",
+        "older CUDA minor",
+    ),
+    ("libcublasLt.so.11", "library-missing", "needs CUDA 11"),
+    (
+        "Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 12.*, and the latest MSVC runtime.",
+        "library-missing",
+        "needs CUDA 12 and cuDNN 9",
+    ),
 ]
 
 
@@ -82,3 +100,23 @@ def test_with_an_install_the_provider_in_the_message_is_examined(windows):
     windows.put("C:\\App", natives("win-x64", "1.22.0"))
     assert windows.doctor("C:\\App", error=ERROR_126).rules() == ["library-missing", "provider-missing"]
     assert windows.doctor("C:\\App", error="it broke").code == 3
+
+
+def test_an_error_from_another_install_is_told_apart(linux):
+    linux.put("/app", natives("linux-x64", "1.22.0", 12))
+    linux.put("/usr/lib", linux.cuda(12))
+    seen = linux.doctor("/app", error=LINUX)
+    assert seen.diagnosis.summary.startswith("The pasted error did not come from this install")
+    assert "ort-audit doctor" not in seen.text("library-missing")
+    assert "started differently" in linux.doctor("/app", error="libcublasLt.so.12").diagnosis.summary
+
+
+def test_dotnet_is_given_no_pip_command():
+    [cause] = explain("EntryPointNotFoundException: no 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL")
+    assert "OnnxRuntime.Gpu" in cause.remedy[0].text and "pip" not in str(cause.remedy)
+
+
+def test_a_log_that_is_named_gets_a_hint(linux):
+    linux.put("/app", {"crash.log": LINUX})
+    for seen in (linux.doctor("/app/crash.log"), linux.doctor(error="crash.log")):
+        assert seen.code == 3 and "--error - < " in seen.diagnosis.problems[0].reason
