@@ -1,7 +1,7 @@
 """Picks the newest builds that fit, and says what was passed over, or why nothing fits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +10,11 @@ from auditor.catalogue.entries import Catalogue, Entry
 from auditor.catalogue.feeds import Unexplored, unexplored_feeds
 from auditor.catalogue.known import known_builds
 from auditor.catalogue.offers import Offer, offer_of
+from auditor.catalogue.releases import load_releases
 from auditor.catalogue.store import load_catalogue
 from auditor.policy import Policy, load_policy
+from auditor.policy.declarations import TOPIC_NAMES
+from auditor.prose import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +35,7 @@ class Refused:
 class Answer:
     schema: Literal[1] = 1
     demands: Wanted
-    # Newest first.
+    # Measured ones first, and those with a caution about their channel last; otherwise newest first.
     offers: tuple[Offer, ...]
     # Newer than the offer, but with a known error or without code for the GPU.
     passed_over: tuple[Refused, ...]
@@ -42,6 +45,8 @@ class Answer:
     unexplored: tuple[Unexplored, ...]
     # The newest release that the catalogue knows.
     newest: str
+    # What else explains the answer.
+    notes: tuple[str, ...] = ()
 
 
 _Judged = tuple[Entry, dict[str, str]]
@@ -59,6 +64,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
     best = [pair for lane in lanes for pair in lane if pair[0].release == lane[0][0].release]
     best.sort(key=lambda pair: _rank(pair[0], policy), reverse=True)
     releases = _grouped(best, lambda entry, _: (*entry.key[:3], entry.measured, entry.cuda))
+    releases.sort(key=lambda same: _doubts(same[0][0], wanted, policy))
     return Answer(
         demands=wanted,
         offers=tuple(offer_of([entry for entry, _ in same], wanted, policy) for same in releases),
@@ -66,7 +72,20 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
         ruled_out=() if best else _ruled_out(judged),
         unexplored=tuple(unexplored_feeds(wanted, known, policy)),
         newest=known[0].version if known else "",
+        notes=tuple(_unknown_majors(wanted, known)),
     )
+
+
+def _doubts(entry: Entry, wanted: Wanted, policy: Policy) -> tuple[bool, ...]:
+    no_wheel = policy.channels[entry.channel].protocol != "pypi"
+    return entry.channel in load_releases().cautions, not entry.measured, bool(wanted.python) and no_wheel
+
+
+def _unknown_majors(wanted: Wanted, known: list[Entry]) -> Iterator[str]:
+    for topic in ("cuda", "cudnn"):
+        asked, majors = getattr(wanted, topic), {major for entry in known for major in entry.majors(topic)}
+        if asked and majors and majors.isdisjoint(asked):
+            yield f"Known builds need {TOPIC_NAMES[topic]} {listed(sorted(majors), last=' or ')}."
 
 
 def _rank(entry: Entry, policy: Policy) -> tuple[object, ...]:
@@ -78,11 +97,16 @@ def _lane(entry: Entry) -> tuple[object, ...]:
 
 
 def _passed_over(judged: list[_Judged], best: list[Entry]) -> tuple[Refused, ...]:
-    def is_newer(entry: Entry) -> bool:
+    def is_newer(entry: Entry, why: dict[str, str]) -> bool:
+        if "gpu" in why and not entry.measured and all(each.channel != entry.channel for each in best):
+            # However old, it is why its channel has no offer.
+            return True
         rivals = [each for each in best if _lane(each) == _lane(entry)] or best
         return not rivals or entry.release > min(each.release for each in rivals)
 
-    near = [(entry, why) for entry, why in judged if why and set(why) <= {"gpu", ERRORS} and is_newer(entry)]
+    near = [(entry, why) for entry, why in judged if why and set(why) <= {"gpu", ERRORS} and is_newer(entry, why)]
+    # The errors of a build that the GPU rules out are of no interest.
+    near = [(entry, {"gpu": why["gpu"]} if "gpu" in why else why) for entry, why in near]
     by_release = _grouped(near, lambda entry, why: (*entry.key[:3], *why.values()))
     alike: dict[tuple[object, ...], list[_Judged]] = defaultdict(list)
     for same in by_release:

@@ -17,6 +17,7 @@ from auditor.versions import numbers
 T = TypeVar("T")
 # Not a demand, but it rules builds out like one.
 ERRORS = "errors"
+_JETSON_PLATFORM = "linux-arm64"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,8 @@ class Wanted:
     def considers(self, entry: Entry, policy: Policy) -> bool:
         """Whether it is the kind of package asked for. A Python alone asks for wheels, and a glibc alone for Linux."""
         if (self.needs_gpu and not entry.gpu) or (self.cpu and entry.gpu):
+            return False
+        if any(gpu.tegra for gpu in self.gpu) and entry.platform != _JETSON_PLATFORM:
             return False
         if self.glibc and not self.platform and not entry.platform.startswith("linux"):
             return False

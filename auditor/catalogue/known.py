@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from auditor.catalogue.entries import Catalogue, Entry, Flaw, Place
+from auditor.catalogue.entries import Catalogue, Entry, Flaw, Place, Wheels
 from auditor.catalogue.releases import load_releases
 from auditor.policy import Policy
 
@@ -23,7 +23,8 @@ def known_builds(catalogue: Catalogue, policy: Policy) -> list[Entry]:
         if protocol != "pypi":
             return entry
         own = wheels.get(entry.key)
-        if listing := own or wheels.get((protocol, *entry.key[1:])):
+        on_feed = not policy.channels[entry.channel].default
+        if listing := own or (on_feed and (wheels.get((protocol, *entry.key[1:])) or _sibling(entry, catalogue))):
             entry = replace(entry, pythons=listing.pythons, tag_glibc=entry.tag_glibc or listing.tag_glibc)
         return replace(entry, listed=own is not None, requires=entry.requires or _requires(entry, native))
 
@@ -60,6 +61,13 @@ def _errors_of_parts(entry: Entry, parts: list[Entry]) -> Iterator[Flaw]:
                 spared = flaw.rule == "unresolved-import" and entry.platform.startswith("win")
                 if flaw.severity == "error" and not spared:
                     yield replace(flaw, found=f"{flaw.found} in {part.package}")
+
+
+def _sibling(entry: Entry, catalogue: Catalogue) -> Wheels | None:
+    """PyPI's list for another patch of the release, since a feed may hold a patch that PyPI lacks."""
+    place = ("pypi", entry.package, entry.platform)
+    same = (each for each in catalogue.wheels if (each.channel, each.package, each.platform) == place)
+    return next((each for each in same if each.release.series == entry.release.series), None)
 
 
 def _requires(entry: Entry, measured: list[Entry]) -> tuple[str, ...]:

@@ -10,14 +10,18 @@ from auditor.reports.terminal import Terminal
 
 
 def as_text(answer: Answer, terminal: Terminal) -> str:
-    asked = _asked(answer.demands)
+    asked, channels = _asked(answer.demands), answer.demands.channel
+    demands = listed(filter(None, (asked, f"on {listed(channels, last=' or ')}" if 0 < len(channels) < 6 else "")))
     if answer.offers:
-        opening = terminal.wrap(f"The newest builds for {asked}" if asked else "The newest builds", tone="dim")
+        opening = terminal.wrap(f"The newest builds {'for ' * bool(asked)}{demands}".strip(), tone="dim")
     else:
-        opening = terminal.wrap(f"No known build fits {asked}".strip(), tone="red")
+        opening = terminal.wrap(
+            f"No known build {'fits' if asked else 'is'} {demands}" if demands else "No known build fits", tone="red"
+        )
     most = 999 if terminal.verbose else 4
+    reasons = (*answer.notes, *map(_obstacle, answer.ruled_out))
     blocks = [
-        opening + [line for each in answer.ruled_out for line in terminal.wrap(_obstacle(each), "  ")],
+        opening + [line for text in reasons for line in terminal.wrap(text, "  ")],
         *(_offer(offer, terminal) for offer in answer.offers),
         [line for text in _passed_over(answer, most) for line in terminal.wrap(text, "passed over: ")],
         [line for feed in answer.unexplored for line in _unexplored(feed, terminal)],
@@ -36,7 +40,6 @@ def _asked(wanted: Wanted) -> str:
         listed(wanted.platform, last=" or "),
         wanted.glibc and f"glibc {wanted.glibc}",
         wanted.python and f"Python {wanted.python}",
-        f"on {listed(wanted.channel, last=' or ')}" if 0 < len(wanted.channel) < 6 else "",
     ]
     return listed(filter(None, parts), 99)
 
@@ -67,9 +70,11 @@ def _passed_over(answer: Answer, most: int) -> list[str]:
     """Builds that are merely unmeasured are many, and share a line unless all is asked for."""
     brief = [each for each in answer.passed_over if most < 99 and each.demands == ("gpu",) and not each.measured]
     lines = [f"{_subject(each, most)}: {each.reason}" for each in answer.passed_over if each not in brief]
-    if brief:
-        channels = listed((each.channel for each in brief), 99)
+    offering = {offer.channel for offer in answer.offers}
+    if channels := listed((each.channel for each in brief if each.channel in offering), 99):
         lines.append(f"declared-only builds on {channels}, whose GPUs are unknown (-v lists them)")
+    if channels := listed((each.channel for each in brief if each.channel not in offering), 99):
+        lines.append(f"{channels}: no build there that may fit was measured, so its GPUs are unknown (-v lists them)")
     return lines
 
 
@@ -80,10 +85,8 @@ def _unexplored(feed: Unexplored, terminal: Terminal) -> list[str]:
 
 
 def _obstacle(refused: Refused) -> str:
-    flags = [f"--{name}" for name in refused.demands if name != ERRORS]
-    causes = listed(flags + ["a known error"] * (ERRORS in refused.demands), last=" and ")
-    verb = "rules" if len(refused.demands) == 1 else "together rule"
-    return f"{causes} {verb} out the newest that fits the rest: {_subject(refused, 1)} {refused.reason}."
+    causes = listed(("a known error" if name == ERRORS else f"--{name}" for name in refused.demands), last=" and ")
+    return f"Ruled out by {causes}: the nearest build, {_subject(refused, 1)}, {refused.reason}."
 
 
 def _subject(refused: Refused, most: int) -> str:

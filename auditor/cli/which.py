@@ -11,6 +11,11 @@ from auditor.cli.output import Output
 if TYPE_CHECKING:
     from auditor.catalogue import Demands
 
+_WHY_THE_CPU = (
+    "These are CPU builds: nvidia-smi shows no driver, and neither the loader nor the active Python environment has "
+    "CUDA or cuDNN. Give --cuda or --gpu for GPU builds."
+)
+
 
 @dataclass(frozen=True)
 class Asking:
@@ -82,5 +87,7 @@ def command(
 
     output.validate(("text", "json"))
     answer = choose(asking.demands(), load_catalogue(catalogue))
+    if answer.demands.cpu and not asking.cpu:
+        answer = replace(answer, notes=(*answer.notes, _WHY_THE_CPU))
     output.write(partial(as_text, answer), {"json": partial(to_json, answer)})
     raise Exit(0 if answer.offers else 1)

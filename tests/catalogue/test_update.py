@@ -114,8 +114,8 @@ def test_the_command_adds_reports_and_wheel_lists_and_repeats_itself(cli, tmp_pa
     assert len(load_catalogue(tmp_path / "own.json").wheels) == 2
     offers = cli("which", "--catalogue", "own.json", "--channel", "pypi", "--format", "json").json["offers"]
     assert [(offer["version"], offer["basis"], offer["pythons"]) for offer in offers] == [
-        ("1.41.0", "declared only", ["3.14"]),
         ("1.40.0", "measured", ["3.11", "3.13"]),
+        ("1.41.0", "declared only", ["3.14"]),
     ]
 
 

@@ -5,13 +5,15 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from auditor import host
+from auditor.catalogue import Demands, choose
 from auditor.catalogue.entries import Place
 from auditor.catalogue.known import known_builds
 from auditor.catalogue.releases import load_releases
 from auditor.catalogue.store import PACKED, load_catalogue
 from auditor.checks import RULES
+from auditor.errors import UsageError
 from auditor.policy import load_policy
-from auditor.policy.gpus import Gpu
+from auditor.policy.gpus import Gpu, find_gpu
 
 
 @pytest.fixture
@@ -57,13 +59,13 @@ def test_demands_work_as_people_type_them(which):
 
 def test_side_feeds_are_included_unless_a_channel_is_named(which):
     offers = which("--cuda", "11", "--python", "3.11").json["offers"]
-    assert [offer["channel"] for offer in offers] == ["pypi-cuda-11", "pypi"]
-    dependencies, own = offers[0]["install"].splitlines()
+    assert [offer["channel"] for offer in offers] == ["pypi", "pypi-cuda-11"]
+    dependencies, own = offers[1]["install"].splitlines()
     assert "numpy" in dependencies
     assert "onnxruntime" not in dependencies
     assert f"--no-deps --index-url {load_policy().channels['pypi-cuda-11'].url} onnxruntime-gpu==" in own
-    assert offers[0]["pythons"] == []
-    assert "Python 3.11 is unknown" in offers[0]["cautions"][0]
+    assert offers[1]["pythons"] == []
+    assert "Python 3.11 is unknown" in offers[1]["cautions"][0]
     assert offered(which("--cuda", "11", "--channel", "pypi")) == [("pypi", "1.18.1", "measured")]
 
 
@@ -80,7 +82,7 @@ def test_a_python_is_held_to_the_listed_wheels(which):
 def test_nothing_fits(cli):
     result = cli("which", "--cuda", "13", "--platform", "osx-arm64", "--channel", "pypi")
     assert result.code == 1
-    assert "--platform rules out" in result.out
+    assert "Ruled out by --platform:" in result.out
     assert "--cuda" not in result.out
 
 
@@ -118,6 +120,8 @@ def test_this_machine_fills_in_what_no_flag_gives(which, monkeypatch):
     assert ["driver"] in [each["demands"] for each in ruled_out]
 
     machine(driver=None, gpus=())
+    answer = which("--this-machine").json
+    assert answer["offers"][0]["channel"] == "pypi" and "CPU builds" in answer["notes"][0]
     assert [offer["package"] for offer in which("--this-machine", "--channel", "pypi").json["offers"]] == [
         "onnxruntime"
     ]
@@ -138,3 +142,50 @@ def test_every_row_of_the_release_data_has_an_effect():
         assert row.rule in {rule.id for rule in RULES}
         assert {entry.version for entry in known if row.applies(entry)} == set(row.versions)
         assert not row.applies(Place(channel=row.channel, package=row.packages[0], version="1.99.0"))
+
+
+def test_old_wheels_come_with_numpy_1():
+    feed_too = choose(Demands(cuda=12, cudnn=8, python="3.11")).offers + choose(Demands(cuda=11, channel="pypi")).offers
+    assert [offer.install.splitlines()[0].endswith(' "numpy<2"') for offer in feed_too] == [True, True]
+
+
+def test_measured_offers_come_first_and_dead_downloads_last():
+    offers = choose(Demands(cuda=12)).offers
+    order = [(offer.channel == "github", offer.basis != "measured") for offer in offers]
+    assert order == sorted(order) and len(set(order)) == 3
+
+
+def test_a_feed_is_held_to_pypis_pythons_and_a_jetson_to_arm():
+    assert not choose(Demands(python="3.15")).offers
+    assert [offer.platforms for offer in choose(Demands(gpu="Jetson AGX Orin")).offers] == [("linux-arm64",)]
+
+
+def test_what_is_passed_over_is_brief_and_explains_an_absent_channel(cli):
+    assert "known error" not in cli("which", "--gpu", "gtx1080", "--python", "3.12").out
+    assert (
+        "nuget, pypi-cuda-12: no build there that may fit was measured"
+        in cli("which", "--cuda", "12", "--gpu", "h100").out
+    )
+
+
+def test_headings(cli):
+    assert cli("which", "--channel", "PyPI").out.startswith("The newest builds on pypi")
+    assert "Known builds need CUDA 11, 12 or 13." in cli("which", "--cuda", "10.2").out
+
+
+def test_a_gpu_is_known_or_not_guessed():
+    gpus = load_policy().gpus
+    assert [find_gpu(gpus, name).sm for name in ("a2000", "T1000", "Quadro RTX 4000", "4000 Ada")] == [86, 75, 75, 89]
+    for name in ("mi300", "RTX 4000", "Quadro 4000"):
+        with pytest.raises(UsageError, match="query-gpu=compute_cap"):
+            find_gpu(gpus, name)
+
+
+def test_this_machine_is_the_active_environment(monkeypatch, tmp_path):
+    folder = tmp_path / "lib/python3.9/site-packages/nvidia/cuda_runtime/lib"
+    folder.mkdir(parents=True)
+    (folder / "libcudart.so.12").touch()
+    described = host.Host(platform="linux-x64", root=tmp_path, environ={"VIRTUAL_ENV": "/"})
+    monkeypatch.setattr(host, "this_host", lambda: described)
+    machine = host.this_machine()
+    assert (machine.cuda, machine.python) == ((12,), "3.9")
