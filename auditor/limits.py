@@ -4,11 +4,12 @@ MIB = 1 << 20
 GIB = 1 << 30
 
 PACKAGE_BYTES = 4 * GIB
-MEMBER_BYTES = 4 * GIB
+MEMBER_BYTES = 8 * GIB
 UNPACKED_BYTES = 16 * GIB
 MEMBERS = 50_000
 LIBRARIES = 2_000
 NESTING = 3
+FOLDER_DEPTH = 64
 LINK_HOPS = 40
 # An archive's directory, or one tar header with its long names.
 DIRECTORY_BYTES = 16 * MIB

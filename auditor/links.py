@@ -7,12 +7,10 @@ from functools import cached_property
 from auditor import limits
 from auditor.facts import Manifest
 
-FOLDER_DEPTH = 64
-
 
 def fits_a_package(path: str) -> bool:
     """No member's path is longer or deeper, which bounds the cost of every walk up one."""
-    return len(path) <= limits.NAME_BYTES and path.count("/") <= FOLDER_DEPTH
+    return len(path) <= limits.NAME_BYTES and path.count("/") <= limits.FOLDER_DEPTH
 
 
 def resolve_links(path: str, links: Mapping[str, str]) -> str | None:

@@ -36,7 +36,7 @@ def read_libraries(file: BinaryIO, path: str = "", *, partial: bool = False) -> 
         if kind == "elf":
             from auditor.binaries.elf import read_elf
 
-            libraries = read_elf(file, size)
+            libraries = read_elf(file, size, partial)
         elif kind == "pe":
             from auditor.binaries.pe import read_pe
 

@@ -36,20 +36,22 @@ _RELEASE = re.compile(r"VERS_(?!1\.0\.0$)(\d+\.\d+\.\d+)", re.ASCII)
 _SYMBOLS_KEPT = 4_096
 
 
-def read_elf(file: BinaryIO, size: int) -> list[Library]:
+def read_elf(file: BinaryIO, size: int, partial: bool) -> list[Library]:
+    """With `partial`, only what the loader reads: no sections, and so no GPU code."""
     with parsing("ELF file"):
         elf = ELFFile(file)
         if elf["e_type"] in ("ET_REL", "ET_CORE") or elf["e_machine"] == "EM_CUDA":
             return []
-        return [_Reader(elf, file, size).library()]
+        return [_Reader(elf, file, size, partial).library()]
 
 
 class _Reader:
-    def __init__(self, elf: ELFFile, file: BinaryIO, size: int) -> None:
+    def __init__(self, elf: ELFFile, file: BinaryIO, size: int, partial: bool) -> None:
         self.elf, self.file = elf, file
         self.structs: Any = elf.structs
         self.segments = self._array(self.structs.Elf_Phdr, elf["e_phoff"], elf["e_phnum"], "program headers")
-        self.sections = self._array(self.structs.Elf_Shdr, elf["e_shoff"], elf["e_shnum"], "section headers")
+        sections = 0 if partial else elf["e_shnum"]
+        self.sections = self._array(self.structs.Elf_Shdr, elf["e_shoff"], sections, "section headers")
         self.loads = self._segments("PT_LOAD")
         if not self.loads or any(s.p_offset + s.p_filesz > size for s in self.loads if s.p_filesz):
             raise BinaryError("its segments are missing or cut short")

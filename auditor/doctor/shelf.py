@@ -1,11 +1,9 @@
 """The libraries on a host's disk, each read once."""
 
-import io
 import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from auditor.binaries import read_libraries, sniff
 from auditor.errors import BinaryError
@@ -17,8 +15,6 @@ from auditor.policy.nvidia import NvidiaLibrary
 from auditor.roles import role_of, role_of_name
 
 CPP_RUNTIME = "msvcp140.dll"
-# Where e_shnum lies, by ELF class.
-_SECTION_COUNT = {b"\x7fELF\x01": 48, b"\x7fELF\x02": 60}
 
 
 class Damaged(BinaryError):
@@ -83,24 +79,10 @@ def contains(module: Module, text: bytes) -> bool:
 
 def _read(path: Path) -> list[Library]:
     in_full = bool(role_of_name(path.name)) or path.name.lower() == CPP_RUNTIME
-    with path.open("rb") if in_full else cast(BinaryIO, _WithoutSections(path)) as file:
+    with path.open("rb") as file:
         if not sniff(file.read(8)):
             raise Damaged("it is empty or not a library")
         try:
             return read_libraries(file, path.name, partial=not in_full)
         except BinaryError as error:
             raise Damaged(str(error)) if "cut short" in str(error) else error from None
-
-
-class _WithoutSections(io.FileIO):
-    """An ELF file as ld.so sees it. The GPU code of NVIDIA's libraries is found by section, so it is never walked."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._count_at = _SECTION_COUNT.get(super().read(5))
-        self.seek(0)
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        start, data = self.tell(), super().read(size)
-        at = -1 if self._count_at is None else self._count_at - start
-        return data[:at] + bytes(2) + data[at + 2 :] if 0 <= at <= len(data) - 2 else data

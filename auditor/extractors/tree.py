@@ -15,7 +15,7 @@ from auditor.extractors.members import Member
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.facts import NESTED, Library, Problem
 from auditor.filenames import companion, named_like_library, named_like_package
-from auditor.links import FOLDER_DEPTH, fits_a_package, resolve_links
+from auditor.links import fits_a_package, resolve_links
 
 _HEAD_BYTES = 4096
 _OUTSIDE = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
@@ -80,7 +80,9 @@ class TreeReader:
         self._unpacked += member.size
         self._name_bytes += max(len(member.path), len(path)) + len(member.link or "")
         if not all(map(fits_a_package, (member.path, path, member.link or ""))):
-            raise ReadError(f"a member's path is longer than {limits.NAME_BYTES} bytes or {FOLDER_DEPTH} folders")
+            raise ReadError(
+                f"a member's path is longer than {limits.NAME_BYTES} bytes or {limits.FOLDER_DEPTH} folders"
+            )
         if self._name_bytes > limits.DIRECTORY_BYTES:
             raise ReadError(f"its members' names are over {limits.limit_text(limits.DIRECTORY_BYTES)}")
         if member.size > limits.MEMBER_BYTES:

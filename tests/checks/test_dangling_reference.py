@@ -60,3 +60,9 @@ def test_entry_points(tmp_path):
 def test_an_archive_with_no_file_for_its_soname(tmp_path):
     archive = ort_archive(tmp_path, "1.22.0", changes={"libonnxruntime.so.1": None})
     assert dangling(archive) == [("warning", "onnxruntime-linux-x64-1.22.0/lib/libonnxruntime.so.1")]
+
+
+def test_an_include_that_is_never_compiled(tmp_path):
+    header = '#if 0\r\n#ifdef A\n#endif\n#include "a.h"\n#else\n#include "b.h"\n#endif\n'
+    archive = ort_archive(tmp_path, "1.22.0", changes={"include/extra.h": header})
+    assert dangling(archive) == [("error", "onnxruntime-linux-x64-1.22.0/include/b.h")]

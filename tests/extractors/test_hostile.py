@@ -65,7 +65,7 @@ def with_resources(count, kind=6):
 
 # What makes the package, and what must be said of it.
 BOMBS = {
-    "a huge zip member": (lambda: claiming(5 * GIB), "a is over the limit of 4 GiB"),
+    "a huge zip member": (lambda: claiming(9 * GIB), "a is over the limit of 8 GiB"),
     "a huge zip": (lambda: claiming(2**62), "unpacked, it is over"),
     "a zip member larger than it says": (lambda: claiming(10), "size or CRC"),
     "overlapping zip members": (lambda: one_member_listed(10_000), "does not match"),
@@ -73,7 +73,7 @@ BOMBS = {
     "a huge zip directory": (lambda: one_member_listed(400_000, 0), "directory is over"),
     "long link targets": (lambda: zip_bytes({str(n): Link("a" * 8000) for n in range(2200)}), "names are over"),
     "nested zips": (lambda: reduce(lambda inner, _: zip_bytes({"a.zip": inner}), range(50), b""), "nested more than"),
-    "a huge tar member": (lambda: gzip.compress(tar_header(b"Z", 5 * GIB)) + zeros(5 * GIB), "a is over the limit"),
+    "a huge tar member": (lambda: gzip.compress(tar_header(b"Z", 9 * GIB)) + zeros(9 * GIB), "a is over the limit"),
     "chained long names": (lambda: extended(tarfile.GNUTYPE_LONGNAME, bytes(3 * MIB)) * 200, "headers are too large"),
     "overlapping pax records": (lambda: extended(tarfile.XHDTYPE, b"2 " * MIB + b"="), "bad extended header"),
     "a long pax number": (lambda: tgz_bytes({"1" * MIB: ""}), "bad extended header"),
