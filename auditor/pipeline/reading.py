@@ -66,8 +66,8 @@ def fetch(run: Run, name: str, file: RemoteFile) -> Read:
         with remote:
             return Read("", remote.seek(0, os.SEEK_END), read_contents(remote, quick=True, checkpoint=run.checkpoint))
     with tempfile.TemporaryFile() as copy:
-        sha256 = download(run.http, file, copy, on_bytes)
-        copy.flush()
+        with run.download_turn:
+            sha256 = download(run.http, file, copy, on_bytes)
         read = _kept(run, _facts(run, copy, sha256))
     if run.cache and (file.digests or file.validator):
         run.cache.keep_alias(_key(file), Alias(sha256, read.size, file.validator))

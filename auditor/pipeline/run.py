@@ -41,6 +41,8 @@ class Run:
         self.stop = threading.Event()
         self.cache = Cache(options.cache_dir, self.progress.notice) if options.cache else None
         self.http = Http(timeout=options.timeout, stop=self.stop, notice=self.progress.notice)
+        # If every worker downloaded, they would end together, and the link would idle while they read.
+        self.download_turn = threading.Semaphore(max(options.jobs - 1, 1))
         self._fetchers: dict[str, Fetcher] = {}
 
     def __enter__(self) -> Self:
