@@ -11,7 +11,8 @@ from auditor.scan import survey
 from fixtures.builds import ort_jar
 from tests.support.github_issues import BOT
 
-STORED = Path(__file__).parents[1] / "released" / "stored"
+STORED = Path(__file__).parents[1] / "released" / "stored" / "8662f84"
+V0_1_0 = STORED.with_name("52d0568")
 FILED = Path(__file__).parent / "filed"
 
 
@@ -43,6 +44,18 @@ def test_a_state_file_still_notices_a_replaced_file(scan, shelf, filed, tmp_path
     shelf.nuget(windows=11)
     assert "Microsoft.ML.OnnxRuntime.Gpu.Windows" in replaced()
     assert json.loads(state.read_text()) == json.loads((STORED / "state.json").read_text())
+
+
+@pytest.mark.whole_releases
+def test_the_issues_and_the_state_of_0_1_0_are_carried_on(scan, shelf, github, tmp_path):
+    shutil.copytree(V0_1_0 / "packages", shelf.folder, dirs_exist_ok=True)
+    for issue in json.loads((V0_1_0 / "issues.json").read_text()):
+        github.add(by=BOT, **issue)
+    state = Path(shutil.copy(V0_1_0 / "state.json", tmp_path))
+    for _ in range(2):
+        scan("--warnings", "--package=onnxruntime-gpu", "--state", state, channel="pypi")
+        assert [issue["state"] for issue in github.issues.values()] == ["open"] * 4
+    assert state.read_text() == (V0_1_0 / "state.json").read_text()
 
 
 @pytest.fixture
