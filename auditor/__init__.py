@@ -17,7 +17,7 @@ _HOMES = {
     "reports": ("render",),
     "settings.config": ("Config", "load_config"),
     "settings.options": ("Options",),
-    "storage.documents": ("load_report",),
+    "storage.reports": ("load_report",),
 }
 __all__ = [
     "Artifact", "AuditError", "Config", "Contents", "Finding", "Library", "Options", "Problem", "Progress",
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from auditor.reports import render
     from auditor.settings.config import Config, load_config
     from auditor.settings.options import Options
-    from auditor.storage.documents import load_report
+    from auditor.storage.reports import load_report
 else:
 
     def __getattr__(name: str) -> object:

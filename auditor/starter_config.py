@@ -11,14 +11,13 @@ from auditor.analysis.needs import Build
 from auditor.analysis.requirements import FUTURE_GPUS
 from auditor.errors import UsageError
 from auditor.model.roles import PROVIDER, role_of
-from auditor.model.versions import numbers
+from auditor.model.versions import in_order, numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import MAJOR_TOPICS
 from auditor.policy.gpus import Targets
 from auditor.prose import listed
 from auditor.reports.safe import printable
 from auditor.storage.collect import entry_of, frameworks_of
-from auditor.storage.entries import in_order
 
 # How much a package may grow before someone has to raise its budget.
 _HEADROOM = 1.15
@@ -26,6 +25,9 @@ _INTRODUCTION = """\
 # Written by `ort-audit init` from {releases}. With it, `ort-audit check` fails when a later release loses any of this.
 # To lose something on purpose, take it out here. "future" among the GPUs is PTX, for GPUs that do not exist yet.
 """
+_UNKNOWN_GPUS = (
+    "# Some GPUs are not required, as a report of ort-audit 0.1.0 cannot tell them. Give `init` the packages.\n"
+)
 _DECLARATIONS = "# The majors that users have installed. A build for another one fails until its row is changed.\n"
 
 Value = str | int | Sequence[str]
@@ -48,6 +50,8 @@ def starter_config(artifacts: Sequence[Artifact], policy: Policy) -> str:
         raise UsageError("none of these files says which package it is, so there is nothing to require")
     versions = sorted({files[0].version for files in packages}, key=numbers, reverse=True)
     parts = [_INTRODUCTION.format(releases=printable(listed(versions)))]
+    if any(build.targets.lacks_groups for files in packages for file in files for build in file.builds):
+        parts.append(_UNKNOWN_GPUS)
     for files in packages:
         parts += _requirements(files, policy)
     declarations = [row for files in packages if (row := _declaration(files))]
@@ -112,12 +116,11 @@ def _providers(file: Artifact, platform: str) -> set[str]:
 
 
 def _gpus(all_targets: list[Targets], policy: Policy) -> list[str]:
-    """The mainstream card of each generation, and any other that has code of its very own."""
+    """Those that every file serves wholly."""
     names = []
-    for gpu in policy.gpus:
-        has_own_code = any(numbers(target) == (gpu.sm,) for target in all_targets[0].cubin)
-        if (gpu.watched or has_own_code) and all(targets.serves(gpu) for targets in all_targets):
-            names.append(gpu.cards[0] if gpu.cards else f"sm_{gpu.sm}")
+    for gpu in all_targets[0].worth_naming(policy.gpus):
+        if all(targets.serves(gpu) for targets in all_targets):
+            names.append(gpu.name)
     if all(targets.serves_future_gpus for targets in all_targets):
         names.append(FUTURE_GPUS)
     return names

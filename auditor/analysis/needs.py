@@ -137,7 +137,6 @@ def _build(platform: str, sets: list[LoadSet]) -> Build:
     libraries: list[Library] = []
     for load_set in sets:
         libraries += load_set.libraries
-    with_most_gpu_code = max(libraries, key=lambda library: library.gpu.containers)
     return Build(
         platform=platform,
         gpu=any(each.gpu for each in sets),
@@ -147,8 +146,13 @@ def _build(platform: str, sets: list[LoadSet]) -> Build:
         tensorrt=_majors(sets, "tensorrt"),
         glibc=_newest(library.glibc for library in libraries),
         macos=_newest(library.minimum_os for library in libraries if library.system == "osx"),
-        targets=Targets.of(with_most_gpu_code.gpu),
+        targets=Targets.of(kernel_library(libraries).gpu),
     )
+
+
+def kernel_library(libraries: Iterable[Library]) -> Library:
+    """The one whose GPU code stands for the build. The TensorRT provider's few kernels follow the CUDA provider's."""
+    return max(libraries, key=lambda library: (role_of(library) == CUDA_PROVIDER, library.gpu.containers))
 
 
 def _majors(sets: list[LoadSet], family: Family) -> tuple[int, ...]:

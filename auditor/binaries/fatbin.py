@@ -1,20 +1,23 @@
 """CUDA fatbins: which GPUs a library has code for. Only headers are read, so no CUDA tool is needed."""
 
 import struct
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
 from auditor.binaries.bounds import bounded_count, read_table
 from auditor.errors import BinaryError, BinaryLimitError
-from auditor.model.library import GpuCode
-from auditor.model.versions import numbers
+from auditor.model.library import GpuCode, KernelGroups
+from auditor.model.versions import in_order
 
 # The magic number, format version 1 and the header's own size.
 CONTAINER_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 CONTAINER = struct.Struct("<8xQ")
-IMAGE = struct.Struct("<H2xIQ12xI8xQ")
+IMAGE = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
 _EXACT_ARCHITECTURE, _FAMILY = 0x100000, 0x200000
 
@@ -23,6 +26,8 @@ class Image(NamedTuple):
     kind: int
     header_size: int
     payload_size: int
+    minor: int
+    major: int
     sm: int
     flags: int
 
@@ -50,25 +55,42 @@ def parse_image(header: bytes, room: int) -> Image | None:
 
 
 def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
-    """Count, for each target, the containers of the fatbin section that hold it."""
-    containers: set[int] = set()
-    # By kind of image and then by target: the containers that hold one.
-    holders: dict[int, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    for container, image in _images(file, offset, offset + size):
-        containers.add(container)
-        holders[image.kind][image.target].add(container)
-    cubin = _counts(holders[_CUBIN])
-    ptx = _counts(holders[_PTX])
+    """The targets of each container in the fatbin section."""
+    counts: Counter[KernelGroups] = Counter()
+    distinct_targets = 0
+    for _, images in groupby(_images(file, offset, offset + size), key=itemgetter(0)):
+        group = _group_of(image for _, image in images)
+        if group not in counts:
+            distinct_targets = bounded_count(distinct_targets + len(group.cubin + group.ptx), "GPU targets")
+        counts[group] += 1
+    cubin: Counter[str] = Counter()
+    ptx: Counter[str] = Counter()
+    for group, count in counts.items():
+        cubin.update(dict.fromkeys(group.cubin, count))
+        ptx.update(dict.fromkeys(group.ptx, count))
     return GpuCode(
-        cubin=tuple(cubin), ptx=tuple(ptx), containers=len(containers), cubin_containers=cubin, ptx_containers=ptx
+        cubin=in_order(cubin),
+        ptx=in_order(ptx),
+        containers=counts.total(),
+        cubin_containers={target: cubin[target] for target in in_order(cubin)},
+        ptx_containers={target: ptx[target] for target in in_order(ptx)},
+        # A container with neither kind of image holds only what a linker needs.
+        groups=tuple(replace(group, count=count) for group, count in counts.most_common() if group.cubin or group.ptx),
     )
 
 
-def _counts(holders: dict[str, set[int]]) -> dict[str, int]:
-    """The number of containers for each target, oldest GPU first."""
-    bounded_count(len(holders), "GPU targets")
-    targets = sorted(holders, key=lambda target: (numbers(target), target))
-    return {target: len(holders[target]) for target in targets}
+def _group_of(images: Iterable[Image]) -> KernelGroups:
+    cubin, ptx = set(), set()
+    version = (0, 0)
+    for image in images:
+        if image.kind == _CUBIN:
+            cubin.add(image.target)
+        elif image.kind == _PTX:
+            ptx.add(image.target)
+            version = max(version, (image.major, image.minor))
+        bounded_count(len(cubin) + len(ptx), "GPU targets")
+    ptx_version = f"{version[0]}.{version[1]}" if any(version) else ""
+    return KernelGroups(1, in_order(cubin), in_order(ptx), ptx_version)
 
 
 def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, Image]]:

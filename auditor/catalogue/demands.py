@@ -12,7 +12,7 @@ from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import TOPIC_NAMES, stated_value
-from auditor.policy.gpus import Gpu, find_gpu
+from auditor.policy.gpus import Gpu, find_gpu, gaps_in_words
 from auditor.prose import listed
 from auditor.storage.entries import Entry, Flaw
 
@@ -128,11 +128,15 @@ class Wanted:
         if self.glibc and numbers(entry.least_glibc) > numbers(self.glibc):
             why["glibc"] = f"needs glibc {entry.least_glibc}"
 
-        unserved = [gpu for gpu in self.gpu if not entry.targets.serves(gpu)]
-        if unserved and entry.measured:
-            why["gpu"] = f"has no code for {listed(unserved)}"
-        elif unserved:
+        gaps = entry.targets.gaps(self.gpu)
+        if gaps and not entry.measured:
             why["gpu"] = "was not measured, so its GPUs are unknown"
+        elif gaps and entry.targets.lacks_groups:
+            why["gpu"] = "was stored by ort-audit 0.1.0, so its GPUs are unknown"
+        elif gaps:
+            why["gpu"] = ("has " if any(gap.extent == "none" for gap in gaps) else "falls short: ") + gaps_in_words(
+                gaps
+            )
         errors = [str(flaw) for flaw in entry.flaws if self.is_bitten_by(flaw, policy)]
         if errors:
             why[ERRORS] = f"has a known error: {'; '.join(errors)}"
@@ -146,12 +150,14 @@ class Wanted:
         if self.cudnn and not (cudnn and set(cudnn) <= set(self.cudnn)):
             why["cudnn"] = _needs("cudnn", cudnn)
         if self.driver:
-            drivers = [policy.nvidia.cuda[major].least_driver for major in cuda if major in policy.nvidia.cuda]
-            least = min(drivers, key=numbers, default="")
+            least = policy.nvidia.driver_for_cuda(cuda)
             if not least:
                 why["driver"] = "has no known CUDA major"
             elif numbers(self.driver) < numbers(least):
                 why["driver"] = f"needs driver {least}"
+            for gpu, raised in policy.raised_drivers(entry.targets, cuda, self.gpu).items():
+                if numbers(self.driver) < numbers(raised):
+                    why["driver"] = f"needs driver {raised} to compile its PTX for {gpu}"
         too_new = [gpu for gpu in self.gpu if gpu.is_too_new_for(self.driver)]
         if too_new:
             newest = max(too_new, key=lambda gpu: numbers(gpu.least_driver))

@@ -90,6 +90,10 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
             yield str(flaw)
         elif flaw.rule == "gpu-coverage" and not wanted.gpu:
             yield flaw.found
+    gpus = wanted.gpu or entry.targets.worth_naming(policy.gpus)
+    for gpu, driver in policy.raised_drivers(entry.targets, entry.cuda, gpus).items():
+        if numbers(wanted.driver) < numbers(driver):
+            yield f"{gpu} needs driver {driver}, which compiles the PTX for it"
     if not entry.listed:
         python = f"Python {wanted.python}" if wanted.python else "your Python"
         yield f"whether this feed has a wheel for {python} is unknown"

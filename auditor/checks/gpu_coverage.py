@@ -1,10 +1,11 @@
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.needs import LoadSet
+from auditor.analysis.needs import LoadSet, kernel_library
 from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.checks.support.gpu_subjects import PTX, gpu_subject
 from auditor.model.library import Library
 from auditor.model.roles import CUDA_PROVIDER, role_of
-from auditor.policy.gpus import Gpu, Targets, find_gpu
+from auditor.model.versions import numbers
+from auditor.policy.gpus import Coverage, Gpu, Targets, find_gpu, gaps_in_words
 from auditor.prose import listed
 
 _NO_KERNEL = 'inference fails with "no kernel image is available"'
@@ -13,15 +14,16 @@ _NO_KERNEL = 'inference fails with "no kernel image is available"'
 def _check(audit: Audit) -> Outcomes:
     judged = False
     for artifact, libraries in audit.load_sets:
-        library = _kernel_library(libraries)
+        library = kernel_library(libraries.libraries)
         required = audit.requirements.gpus_for(artifact, libraries.platform)
         if libraries.gpu and any(each.partial for each in libraries.libraries if _may_hold_kernels(each, library)):
             judged = True
             if audit.selection.has_platform([libraries.platform]):
                 yield Unchecked("--quick does not read GPU code", QUICK_BUT_REQUIRED if required else QUICK)
-        elif library.gpu.containers:
+        elif library.gpu.groups:
             judged = True
             yield from _gaps(audit, artifact, library, required)
+            yield from _raised_drivers(audit, artifact, library, libraries)
         elif role_of(library) == CUDA_PROVIDER:
             judged = True
             yield Fault(
@@ -38,45 +40,35 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("no GPU code was found")
 
 
-def _kernel_library(libraries: LoadSet) -> Library:
-    """The TensorRT provider's few kernels follow the CUDA provider's targets."""
-    if role_of(libraries.libraries[0]) == CUDA_PROVIDER:
-        return libraries.libraries[0]
-    return max(libraries.libraries, key=lambda library: library.gpu.containers)
-
-
 def _may_hold_kernels(library: Library, kernels: Library) -> bool:
     return library is kernels or role_of(kernels) != CUDA_PROVIDER
 
 
 def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str]) -> Outcomes:
     targets = Targets.of(library.gpu)
-    oldest = targets.oldest or 0
     needs_ptx = any(gpu_subject(audit.policy, name) == PTX for name in required)
     named = [find_gpu(audit.policy.gpus, name) for name in required if gpu_subject(audit.policy, name) != PTX]
-    watched = [gpu for gpu in audit.policy.gpus if gpu.watched and gpu.sm > oldest]
+    watched = [gpu for gpu in audit.policy.gpus if gpu.watched and gpu.sm > targets.oldest]
     needed = _unserved(targets, named)
-    lost = _unserved(targets, watched + named)
+    gaps = _unserved(targets, watched + named)
 
-    gaps, demands = [], list(map(str, needed))
-    subjects, required_subjects = [f"sm_{gpu.sm}" for gpu in lost], [f"sm_{gpu.sm}" for gpu in needed]
-    if lost:
-        gaps.append(f"no code for {listed(lost, 12)}")
+    found, demands = [gaps_in_words(gaps)], [str(gap.gpu) for gap in needed]
+    subjects, required_subjects = [gap.subject for gap in gaps], [gap.subject for gap in needed]
     if not targets.serves_future_gpus:
-        gaps.append("no PTX for future GPUs")
+        found.append("no PTX for future GPUs")
         subjects.append(PTX)
         if needs_ptx:
             demands.append("future GPUs")
             required_subjects.append(PTX)
-    if not gaps:
+    if not subjects:
         return
     yield Fault(
         artifact,
         library,
-        declared=f"runs on {listed(demands)}" if demands else f"runs on every GPU from sm_{oldest}",
+        declared=f"runs on {listed(demands)}" if demands else f"runs on every GPU from sm_{targets.oldest}",
         source="the configuration" if demands else "its oldest target",
-        found="; ".join(gaps),
-        evidence=_evidence(library, targets),
+        found="; ".join(filter(None, found)),
+        evidence=str(targets),
         message=f"There, {_NO_KERNEL}. Add the targets, and plain PTX for the newest.",
         subjects=tuple(subjects),
         required=tuple(required_subjects),
@@ -84,30 +76,43 @@ def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str
     )
 
 
-def _unserved(targets: Targets, gpus: list[Gpu]) -> list[Gpu]:
+def _unserved(targets: Targets, gpus: list[Gpu]) -> list[Coverage]:
     """One for each architecture, under the name that comes last."""
-    by_architecture = {gpu.sm: gpu for gpu in gpus if not targets.serves(gpu)}
-    return [by_architecture[sm] for sm in sorted(by_architecture)]
+    by_architecture = {gpu.sm: gpu for gpu in gpus}
+    return targets.gaps(by_architecture[sm] for sm in sorted(by_architecture))
 
 
-def _evidence(library: Library, targets: Targets) -> str:
-    sparse = [target for target in library.gpu.cubin if target not in targets.cubin]
-    sparse += [f"PTX {target}" for target in library.gpu.ptx if target not in targets.ptx]
-    if sparse:
-        return f"{targets}; too few kernels for {listed(sparse)}"
-    return str(targets)
+def _raised_drivers(audit: Audit, artifact: Artifact, library: Library, libraries: LoadSet) -> Outcomes:
+    targets, policy = Targets.of(library.gpu), audit.policy
+    usual = policy.nvidia.driver_for_cuda(libraries.cuda)
+    raised = policy.raised_drivers(targets, libraries.cuda, targets.worth_naming(policy.gpus))
+    if raised and usual:
+        yield Fault(
+            artifact,
+            library,
+            declared=f"driver {usual}",
+            source=f"the oldest for CUDA {min(libraries.cuda)}",
+            found=f"needs driver {max(raised.values(), key=numbers)} on {listed(raised)}",
+            evidence=str(targets),
+            message="Only PTX serves it, which an older driver cannot compile. Add a cubin, or name that driver.",
+            subjects=tuple(f"sm_{gpu.sm} driver" for gpu in raised),
+            severity="note",
+            one_of_several=True,
+        )
 
 
 RULE = Rule(
     id="gpu-coverage",
     severity="warning",
     summary="a GPU newer than the oldest target has no code, or no PTX serves future ones",
-    checks="The fatbin targets against the GPUs watched in rules/gpus.toml. A cubin serves its own major from its "
-    "minor up, plain PTX every later GPU, an `a` target one architecture and an `f` target its family. A target "
-    "counts when it is in at least half as many containers as the median one. It is an error for a GPU that the "
-    "configuration requires, and for a CUDA provider with no GPU code at all.",
+    checks="Each group of kernels, as the driver picks from it, against the GPUs watched in rules/gpus.toml. A cubin "
+    "serves its own major from its minor up, plain PTX every later GPU, an `a` target one architecture and an `f` "
+    "target its family. A GPU has no code when no ordinary group serves it, and is served in part when some groups "
+    "lack it. Groups for newer GPUs alone, or for certain architectures alone, are no gap. It is an error for a GPU "
+    "that the configuration requires, and for a CUDA provider with no GPU code at all. PTX that needs a newer driver "
+    "than its CUDA does is a note.",
     why="The provider loads, and fails at its first kernel on a card that users assume is supported.",
-    example="The Windows builds of 1.32.0 have no code for the H100; 1.31.1 had it.",
+    example="From 1.29.0, the ordinary kernels of the Windows wheels have no code for the H100.",
     remedy="Add the architecture to CMAKE_CUDA_ARCHITECTURES, and keep one -virtual target without a suffix.",
     run=_check,
 )

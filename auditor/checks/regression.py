@@ -9,9 +9,9 @@ from auditor.checks.support.losses import Loss, is_size_jump, losses
 from auditor.checks.support.releases import AuditedRelease, audited_releases
 from auditor.checks.support.wheel_grid import excludes
 from auditor.limits import size_text
+from auditor.model.versions import in_order
 from auditor.policy.declarations import Stated
 from auditor.storage.collect import entry_of
-from auditor.storage.entries import in_order
 from auditor.storage.history import History, KnownRelease
 
 
@@ -35,7 +35,10 @@ def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
         last = history.last_build(artifact, build)
         if last is None:
             continue
-        if last.entry.targets.cubin and _gpu_code_unread(artifact, build):
+        if last.entry.targets.lacks_groups:
+            reason = f"{last.release.name} was stored by ort-audit 0.1.0, so a lost GPU would not show; audit it again"
+            yield Unchecked(reason, "stored-without-groups")
+        elif last.entry.targets.groups and _gpu_code_unread(artifact, build):
             yield Unchecked("--quick does not read GPU code, so a lost GPU would not show", "quick")
         for loss in losses(last.entry, entry_of(artifact, build, audit.policy), declared, audit.policy):
             yield _fault(artifact, build.platform, loss, last.release)
@@ -130,12 +133,13 @@ RULE = Rule(
     id="regression",
     severity="warning",
     summary="users lose something that the last release had",
-    checks="Each build is compared with the newest earlier release that is known from the catalogue, the cache or the "
-    "channel's listing, or with the one that --against names. A loss is a GPU, PTX for future GPUs, a provider or a "
-    "Python; a higher glibc, macOS or Visual C++ floor; another CUDA, cuDNN or TensorRT major; or a file that has "
-    "grown by half. What a declaration announces is a note. Pythons are compared only when the whole release is there.",
+    checks="Each build is compared with the newest earlier release that is known from the catalogue or the channel's "
+    "listing, or with the one that --against names. A loss is a GPU, wholly or in part, PTX for future GPUs, a "
+    "provider or a Python; a higher glibc, macOS or Visual C++ floor, or a newer driver for a GPU; another CUDA, cuDNN "
+    "or TensorRT major; or a file that has grown by half. What a declaration announces is a note. Pythons are compared "
+    "only when the whole release is there.",
     why="Each build can be sound by itself, and still break those who upgrade to it.",
-    example="The Windows GPU builds of 1.32.0 have no code for the H100, which 1.31.1 had.",
+    example="The Windows GPU wheels of 1.29.0 have no code for the H100, which 1.28.0 had.",
     remedy="Restore what was lost. If the change is meant, announce it, and declare or waive it in ort-audit.toml.",
     run=_check,
 )

@@ -103,7 +103,7 @@ class Gating:
     ] = None
 
     def settings(self) -> dict[str, Any]:
-        from auditor.storage.documents import load_report
+        from auditor.storage.reports import load_report
 
         return {**vars(self), "baseline": load_report(self.baseline) if self.baseline else None}
 

@@ -14,7 +14,7 @@ from auditor.errors import UsageError
 from auditor.reports import azure
 from auditor.reports.markup import prose
 from auditor.reports.safe import printable
-from auditor.storage.documents import load_report
+from auditor.storage.reports import load_report
 
 _USAGE = 2
 _VERDICTS: dict[int, str] = {code: verdict for verdict, code in EXIT_CODES.items()}

@@ -27,7 +27,8 @@ def command(
     from auditor.errors import ReadError
     from auditor.prose import counted
     from auditor.starter_config import starter_config
-    from auditor.storage.documents import is_json, load_report
+    from auditor.storage.documents import is_json
+    from auditor.storage.reports import load_report
 
     options = options_from(running, channels=split(channel), against="none")
     saved = [path for path in paths or () if is_json(path)]

@@ -54,7 +54,7 @@ def command(
     Formats: text, json, markdown, html.
     """
     from auditor.catalogue.matrix import MatrixScope
-    from auditor.storage.documents import load_report
+    from auditor.storage.reports import load_report
 
     output.validate(("text", "json", "markdown", "html"))
     if wheels and not update_catalogue:

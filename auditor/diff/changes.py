@@ -6,15 +6,14 @@ from collections.abc import Iterable
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import oldest_tag
-from auditor.analysis.needs import nvidia_imports, target_frameworks
-from auditor.checks.support.losses import lost_gpus
+from auditor.analysis.needs import Build, nvidia_imports, target_frameworks
+from auditor.checks.support.losses import lost_drivers, lost_gpus
 from auditor.diff.model import Change, Size
 from auditor.diff.slots import SlotFile, timeless
 from auditor.model.library import Library
 from auditor.model.roles import CUDA_PROVIDER, role_of, role_of_name
 from auditor.model.versions import numbers
 from auditor.policy import Policy
-from auditor.policy.gpus import Targets
 
 # The parts of the Universal CRT are installed together.
 _UCRT = re.compile(r"^api-ms-win-crt-.*", re.IGNORECASE)
@@ -30,8 +29,8 @@ def changes_between(old: SlotFile, new: SlotFile, policy: Policy) -> list[Change
             if before[topic] != after[topic]:
                 changes.append(Change(topic, before[topic], after[topic]))
         changes += _java_change(old.artifact, new.artifact)
-        if not hides_gpus(old) and not hides_gpus(new):
-            changes += _gpu_changes(old.build.targets, new.build.targets, policy)
+        if not why_gpus_are_unknown(old) and not why_gpus_are_unknown(new):
+            changes += _gpu_changes(old.build, new.build, policy)
             changes += difference("gpu-code", _gpu_code(old), _gpu_code(new))
         changes += difference("frameworks", target_frameworks(old.libraries), target_frameworks(new.libraries))
         changes += difference("libraries", _shipped(old), _shipped(new))
@@ -60,8 +59,12 @@ def _key(name: str) -> str:
     return name.lower() if ".dll" in name.lower() else name
 
 
-def hides_gpus(part: SlotFile) -> bool:
-    return part.build.gpu and any(library.partial for library in part.libraries)
+def why_gpus_are_unknown(part: SlotFile) -> str:
+    if part.build.gpu and any(library.partial for library in part.libraries):
+        return "was read with --quick, which leaves out GPU code"
+    if part.build.targets.lacks_groups:
+        return "was stored by ort-audit 0.1.0, which left out the groups of its GPU code"
+    return ""
 
 
 def size_of(olds: list[SlotFile], news: list[SlotFile]) -> Size | None:
@@ -119,19 +122,29 @@ def _java_change(old: Artifact, new: Artifact) -> list[Change]:
     return difference("java", [str(old.manifest.java)], [str(new.manifest.java)])
 
 
-def _gpu_changes(old: Targets, new: Targets, policy: Policy) -> list[Change]:
+def _gpu_changes(old: Build, new: Build, policy: Policy) -> list[Change]:
     return difference("gpus", _served_only_by(old, new, policy), _served_only_by(new, old, policy))
 
 
-def _served_only_by(one: Targets, other: Targets, policy: Policy) -> list[str]:
-    served = [str(gpu) for gpu in lost_gpus(one, other, policy.gpus)]
-    if one.serves_future_gpus and not other.serves_future_gpus:
+def _served_only_by(one: Build, other: Build, policy: Policy) -> list[str]:
+    served = []
+    for gap in lost_gpus(one.targets, other.targets, policy.gpus):
+        is_all_or_nothing = gap.extent == "none" and one.targets.serves(gap.gpu)
+        served.append(str(gap.gpu) if is_all_or_nothing else f"some kernels for {gap.gpu}")
+    for gpu, driver in lost_drivers(one, other, policy).items():
+        served.append(f"{gpu} with a driver before {driver}")
+    if one.targets.serves_future_gpus and not other.targets.serves_future_gpus:
         served.append(FUTURE_GPUS)
     return served
 
 
 def _gpu_code(part: SlotFile) -> list[str]:
-    return [*part.build.targets.cubin, *(f"PTX {target}" for target in part.build.targets.ptx)]
+    """Without the number of groups, which changes with every release."""
+    names = []
+    targets = part.build.targets
+    for prefix, shares in (("", targets.shares("cubin")), ("PTX ", targets.shares("ptx"))):
+        names += [prefix + target + (" (some kernels)" if share else "") for target, share in shares.items()]
+    return names
 
 
 def _shipped(part: SlotFile) -> list[str]:

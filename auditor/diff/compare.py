@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
-from auditor.diff.changes import changes_between, difference, hides_gpus, size_of
+from auditor.diff.changes import changes_between, difference, size_of, why_gpus_are_unknown
 from auditor.diff.inputs import Side, of_product, read_sides
 from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Change, Diff, Status
 from auditor.diff.pairing import doubt, pair_up
@@ -54,8 +54,8 @@ def _problems(label: str, side: Side, slots: list[Slot]) -> list[Problem]:
     problems = list(side.report.problems)
     if not problems and not slots:
         problems.append(Problem(side.report.title, "nothing in it is selected"))
-    if any(hides_gpus(part) for slot in slots for part in slot.parts.values()):
-        problems.append(Problem(side.report.title, "it was read with --quick, which leaves out a DLL's GPU code"))
+    reasons = {why_gpus_are_unknown(part) for slot in slots for part in slot.parts.values()}
+    problems += [Problem(side.report.title, f"it {reason}") for reason in sorted(reasons) if reason]
     return [replace(problem, subject=f"{label}: {problem.subject}") for problem in problems]
 
 
@@ -122,8 +122,8 @@ def _unknown_of(pair: FilePair) -> tuple[str, ...]:
     for label, part in (("old", pair.old), ("new", pair.new)):
         if not part.artifact.complete:
             unknown.append(f"all but the imports of what was read: a part of the {label} file could not be read")
-        elif hides_gpus(part):
-            unknown.append(f"GPUs: the {label} side was read with --quick")
+        elif reason := why_gpus_are_unknown(part):
+            unknown.append(f"GPUs: the {label} side {reason}")
     return tuple(unknown)
 
 

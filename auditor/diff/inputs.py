@@ -15,7 +15,8 @@ from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.progress import Progress
 from auditor.settings.options import Options
-from auditor.storage.documents import is_json, load_report
+from auditor.storage.documents import is_json
+from auditor.storage.reports import load_report
 
 Source = Literal["version", "file", "folder", "report"]
 

@@ -24,6 +24,11 @@ def numbers(text: str) -> tuple[int, ...]:
     return tuple(parts)
 
 
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Pythons or GPU targets, oldest first, without repeats or empty names."""
+    return tuple(sorted(set(names) - {""}, key=lambda name: (numbers(name), name)))
+
+
 @dataclass(frozen=True, order=True)
 class Version:
     """Equal whatever the spelling: v1.27.0-rc.1, 1.27.0rc1 and 1.27-RC1 are one version."""

@@ -19,8 +19,9 @@ from auditor.pipeline.plan import Request, make_plan
 from auditor.pipeline.requests import versions_on
 from auditor.pipeline.run import Run
 from auditor.storage.catalogue import load_catalogue
-from auditor.storage.documents import is_json, load_report
+from auditor.storage.documents import is_json
 from auditor.storage.entries import Catalogue
+from auditor.storage.reports import load_report
 
 _PREVIOUS, _NONE = "previous", "none"
 

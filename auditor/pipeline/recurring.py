@@ -28,7 +28,8 @@ def _marked(finding: Finding, artifact: Artifact, history: History) -> Finding:
         if _had(last.entry, finding):
             return replace(finding, also_in=last.release.name)
     # An entry of an older catalogue may have been made before the rule was. One wheel tells nothing of a whole grid.
-    known_free = bool(finding.platform) and any(last.entry.providers is not None for last in earlier)
+    current = [last for last in earlier if last.entry.providers is not None and not last.entry.targets.lacks_groups]
+    known_free = bool(finding.platform) and bool(current)
     return replace(finding, new=known_free)
 
 

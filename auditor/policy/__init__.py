@@ -1,16 +1,17 @@
 """The data in rules/, validated, and the questions that are asked of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from auditor.errors import UsageError
-from auditor.model.versions import Version, parse_all
+from auditor.model.versions import Version, numbers, parse_all
 from auditor.policy.channels import ORT, Channel, Package, Product, Providers
 from auditor.policy.contents import Dropped, ExpectedPackage, Held, expected_packages
 from auditor.policy.declarations import MAJOR_TOPICS, Declaration, Stated, package_matches
-from auditor.policy.gpus import Gpu
+from auditor.policy.gpus import Gpu, Targets
 from auditor.policy.nvidia import Nvidia
 from auditor.policy.sizes import Sizes
 from auditor.policy.systems import Systems
@@ -138,6 +139,16 @@ class Policy(Table):
 
     def _with_followed(self, channel: str) -> set[str]:
         return {channel, self.channels[channel].follows.lower()}
+
+    def raised_drivers(self, targets: Targets, cuda: Iterable[int], gpus: Iterable[Gpu]) -> dict[Gpu, str]:
+        """The GPUs whose PTX needs a newer driver than the CUDA and the GPU themselves do, with that driver."""
+        for_cuda = self.nvidia.driver_for_cuda(cuda)
+        raised = {}
+        for gpu in gpus:
+            for_ptx = self.nvidia.driver_for_ptx(targets.coverage(gpu).ptx_version)
+            if numbers(for_ptx) > max(numbers(for_cuda), numbers(gpu.least_driver)):
+                raised[gpu] = for_ptx
+        return raised
 
     def side_feeds(self, version: Version) -> list[str]:
         return [name for name, feed in self.channels.items() if any(span.covers(version) for span in feed.releases)]

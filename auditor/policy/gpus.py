@@ -1,14 +1,17 @@
-"""Which GPUs can run which compiled targets."""
+"""Which GPUs can run a library's kernels. Every command takes its answer from here."""
 
 import re
-import statistics
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 from auditor.errors import UsageError
-from auditor.model.library import GpuCode
-from auditor.model.versions import numbers
+from auditor.model.library import GpuCode, KernelGroups
+from auditor.model.versions import in_order, numbers
 from auditor.policy.validation import Table
+from auditor.prose import listed
 
 # Its `f` target covers no other architecture, and no other one covers it.
 _ALONE_IN_FAMILY = 101
@@ -27,41 +30,148 @@ class Gpu(Table):
     def is_too_new_for(self, driver: str | None) -> bool:
         return numbers(driver) < numbers(self.least_driver) if driver else False
 
+    @property
+    def name(self) -> str:
+        return self.cards[0] if self.cards else f"sm_{self.sm}"
+
     def __str__(self) -> str:
         return f"{self.cards[0]} (sm_{self.sm})" if self.cards else f"sm_{self.sm}"
 
 
+# It is newer than any target, so only plain PTX serves it.
+FUTURE_GPU = Gpu(sm=10**10)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a build has for one GPU."""
+
+    gpu: Gpu
+    # "none" when no ordinary kernel runs on it, whatever the specialised ones do.
+    extent: Literal["none", "part", "whole"]
+    # The groups of kernels that it may be asked to run, and those of them that have no code for it.
+    groups: int
+    lacking: int
+    # The newest PTX that the driver must compile for it. Empty when cubins do.
+    ptx_version: str
+
+    @property
+    def subject(self) -> str:
+        """How a finding names the gap. A gap that has grown to the whole GPU is another fault."""
+        return f"sm_{self.gpu.sm} partly" if self.extent == "part" else f"sm_{self.gpu.sm}"
+
+
+def gaps_in_words(gaps: Iterable[Coverage]) -> str:
+    """Such as "no code for H100 (sm_90); 41 of 270 kernel groups lack RTX 5090 (sm_120)"."""
+    gaps = list(gaps)
+    unserved = listed((gap.gpu for gap in gaps if gap.extent == "none"), 12)
+    phrases = [f"no code for {unserved}"] if unserved else []
+    for gap in gaps:
+        if gap.extent == "part":
+            verb = "lacks" if gap.lacking == 1 else "lack"
+            phrases.append(f"{gap.lacking} of {gap.groups} kernel groups {verb} {gap.gpu}")
+    return "; ".join(phrases)
+
+
 @dataclass(frozen=True)
 class Targets:
-    """The targets that a library was really built for."""
+    """A build's GPU code. The driver picks code from each group of kernels by itself, so each is judged by itself.
 
+    The ordinary groups are those that have code for the library's oldest GPU. The others are specialised, and a program
+    launches them only on the GPUs that they were written for.
+    """
+
+    # The targets that every ordinary group has.
     cubin: tuple[str, ...] = ()
     ptx: tuple[str, ...] = ()
+    groups: tuple[KernelGroups, ...] = ()
 
     @classmethod
     def of(cls, code: GpuCode) -> "Targets":
-        """A few kernels for a GPU do not serve it: a target counts from half the median target's containers."""
-        least = statistics.median([*code.cubin_containers.values(), *code.ptx_containers.values()] or [0]) / 2
+        ordinary = cls(groups=code.groups)._ordinary
         return cls(
-            tuple(target for target in code.cubin if code.cubin_containers.get(target, 0) >= least),
-            tuple(target for target in code.ptx if code.ptx_containers.get(target, 0) >= least),
+            tuple(target for target in code.cubin if all(target in each.cubin for each in ordinary)),
+            tuple(target for target in code.ptx if all(target in each.ptx for each in ordinary)),
+            code.groups,
         )
 
     @property
-    def oldest(self) -> int | None:
-        return min((_split(target)[0] for target in self.cubin + self.ptx), default=None)
+    def lacks_groups(self) -> bool:
+        """Version 0.1.0 stored only the targets, and those cannot tell which GPUs are served."""
+        return bool(self.cubin or self.ptx) and not self.groups
+
+    @cached_property
+    def oldest(self) -> int:
+        """0 without GPU code. A lone file that was left at the compiler's default architecture does not set it."""
+        architectures = [_architectures(each) for each in self.groups]
+        several = [each for each in architectures if len(each) > 1]
+        return min((min(each) for each in several or architectures if each), default=0)
+
+    @cached_property
+    def _ordinary(self) -> list[KernelGroups]:
+        return [each for each in self.groups if self._is_ordinary(each)]
+
+    def _is_ordinary(self, groups: KernelGroups) -> bool:
+        return any(sm <= self.oldest for sm in _architectures(groups))
+
+    def coverage(self, gpu: Gpu) -> Coverage:
+        needed = lacking = 0
+        runs_ordinary = False
+        ptx_versions = [""]
+        for each in self.groups:
+            by_cubin = any(_runs(target, gpu, ptx=False) for target in each.cubin)
+            by_ptx = any(_runs(target, gpu, ptx=True) for target in each.ptx)
+            is_ordinary = self._is_ordinary(each)
+            if by_cubin or by_ptx:
+                needed += each.count
+                runs_ordinary |= is_ordinary
+            elif is_ordinary or _is_meant_for(each, gpu):
+                needed += each.count
+                lacking += each.count
+            if by_ptx and not by_cubin:
+                ptx_versions.append(each.ptx_version)
+        if not runs_ordinary:
+            return Coverage(gpu, "none", needed, lacking, "")
+        return Coverage(gpu, "part" if lacking else "whole", needed, lacking, max(ptx_versions, key=numbers))
+
+    def serves(self, gpu: Gpu) -> bool:
+        """Wholly, given a driver that is new enough."""
+        return self.coverage(gpu).extent == "whole"
+
+    def gaps(self, gpus: Iterable[Gpu]) -> list[Coverage]:
+        return [self.coverage(gpu) for gpu in gpus if not self.serves(gpu)]
 
     @property
     def serves_future_gpus(self) -> bool:
-        return any(not _split(target)[1] for target in self.ptx)
+        return self.serves(FUTURE_GPU)
 
-    def serves(self, gpu: Gpu) -> bool:
-        if any(_runs(target, gpu, ptx=False) for target in self.cubin):
-            return True
-        return any(_runs(target, gpu, ptx=True) for target in self.ptx)
+    def worth_naming(self, gpus: Iterable[Gpu]) -> list[Gpu]:
+        """The mainstream GPU of each generation, and any other that has code of its very own."""
+        own = {_split(target)[0] for each in self._ordinary for target in each.cubin}
+        return [gpu for gpu in gpus if gpu.watched or gpu.sm in own]
+
+    def shares(self, kind: Literal["cubin", "ptx"]) -> dict[str, str]:
+        """Each target of the ordinary groups, with "179 of 217" for one that only some of them have."""
+        counts: Counter[str] = Counter()
+        for each in self._ordinary:
+            counts.update(dict.fromkeys(getattr(each, kind), each.count))
+        total = sum(each.count for each in self._ordinary)
+        return {target: f"{counts[target]} of {total}" if counts[target] < total else "" for target in in_order(counts)}
+
+    def labels(self, kind: Literal["cubin", "ptx"]) -> list[str]:
+        return [f"{target} ({share})" if share else target for target, share in self.shares(kind).items()]
 
     def __str__(self) -> str:
-        return f"cubin {', '.join(self.cubin) or 'none'}; PTX {', '.join(self.ptx) or 'none'}"
+        return f"cubin {', '.join(self.labels('cubin')) or 'none'}; PTX {', '.join(self.labels('ptx')) or 'none'}"
+
+
+def _architectures(groups: KernelGroups) -> set[int]:
+    return {_split(target)[0] for target in groups.cubin + groups.ptx}
+
+
+def _is_meant_for(specialised: KernelGroups, gpu: Gpu) -> bool:
+    """Kernels with a plain target are for every GPU from there on. Those with only `a` or `f` targets are for those."""
+    return any(not suffix and sm <= gpu.sm for sm, suffix in map(_split, specialised.cubin + specialised.ptx))
 
 
 def _split(target: str) -> tuple[int, str]:

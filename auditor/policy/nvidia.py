@@ -1,4 +1,4 @@
-"""What the name of an NVIDIA library says."""
+"""What the name of an NVIDIA library says, and which driver a CUDA or a PTX needs."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from auditor.model.versions import numbers
 from auditor.policy.validation import Table
 
 Family = Literal["cuda", "cudnn", "tensorrt", "driver", "other"]
@@ -48,6 +49,21 @@ class Nvidia(Table):
     others: tuple[str, ...]
     wheels: dict[str, str]
     cuda: dict[int, Toolkit]
+    ptx_drivers: dict[str, int]
+
+    def driver_for_cuda(self, majors: Iterable[int]) -> str:
+        """The oldest that runs any of them. Empty when none is known."""
+        return min((self.cuda[major].least_driver for major in majors if major in self.cuda), key=numbers, default="")
+
+    def driver_for_ptx(self, version: str) -> str:
+        """The oldest that compiles it. Empty for one that every driver does.
+
+        One that is not in the table needs at least a later driver than the version before it.
+        """
+        if version in self.ptx_drivers:
+            return str(self.ptx_drivers[version])
+        older = [driver for known, driver in self.ptx_drivers.items() if numbers(known) < numbers(version)]
+        return str(max(older) + 1) if older else ""
 
     @cached_property
     def identify(self) -> Callable[[str], NvidiaLibrary | None]:

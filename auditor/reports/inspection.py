@@ -11,7 +11,7 @@ from auditor.model.library import GpuCode, Library
 from auditor.model.manifest import Defect, FrameworkSlice, Manifest
 from auditor.policy import load_policy
 from auditor.policy.nvidia import Family
-from auditor.prose import listed
+from auditor.prose import counted, listed
 from auditor.reports.terminal import Terminal
 from auditor.storage.documents import to_json
 
@@ -129,12 +129,10 @@ def _facts(library: Library) -> dict[str, str]:
 
 
 def _gpu(code: GpuCode) -> str:
-    if not code.containers:
-        return ""
-    cubin = _targets(code.cubin_containers)
-    ptx = _targets(code.ptx_containers)
-    return f"cubin {cubin}; PTX {ptx}; of {code.containers} containers"
-
-
-def _targets(containers: dict[str, int]) -> str:
-    return ", ".join(f"{target} ({count})" for target, count in containers.items()) or "none"
+    shapes = []
+    for each in code.groups:
+        ptx = f"PTX {each.ptx_version}".strip() + f" for {', '.join(each.ptx)}" if each.ptx else ""
+        shapes.append(
+            f"{counted(each.count, 'group')} with " + " and ".join(filter(None, (", ".join(each.cubin), ptx)))
+        )
+    return "; ".join(shapes)

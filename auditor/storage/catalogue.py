@@ -9,7 +9,7 @@ from typing import Any
 
 from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import load_stored
-from auditor.storage.entries import Catalogue, Place
+from auditor.storage.entries import Catalogue, Entry, Place
 
 PACKED = Path(__file__).with_name("catalogue.json")
 _WHAT = "a catalogue of ort-audit"
@@ -19,7 +19,25 @@ def load_catalogue(path: Path | None = None) -> Catalogue:
     """The packed one, unless a path is given."""
     if path is None:
         return _packed()
-    return load_stored(Catalogue, path, _WHAT)
+    stored = load_stored(Catalogue, path, _WHAT)
+    return dataclasses.replace(stored, builds=tuple(map(_with_groups, stored.builds)))
+
+
+def packed_entry(sha256: str, platform: str) -> Entry | None:
+    """What the packed catalogue knows of these very bytes."""
+    return next(
+        (each for each in _packed().builds if sha256 and (each.sha256, each.platform) == (sha256, platform)), None
+    )
+
+
+def _with_groups(entry: Entry) -> Entry:
+    """Version 0.1.0 stored no groups of kernels, and warned of the gaps that it saw without them."""
+    packed = packed_entry(entry.sha256, entry.platform) if entry.targets.lacks_groups else None
+    if packed is None:
+        return entry
+    flaws = [flaw for flaw in entry.flaws if (flaw.rule, flaw.severity) != ("gpu-coverage", "warning")]
+    flaws += [flaw for flaw in packed.flaws if flaw.rule == "gpu-coverage"]
+    return dataclasses.replace(entry, targets=packed.targets, flaws=tuple(flaws))
 
 
 @cache

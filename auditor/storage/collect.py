@@ -13,14 +13,14 @@ from auditor.analysis.needs import Build, nvidia_imports, target_frameworks
 from auditor.model.filenames import companion, parse_file_name, tag_python
 from auditor.model.library import Library
 from auditor.model.roles import LOADERS, PROVIDER, role_of
-from auditor.model.versions import Version, numbers
+from auditor.model.versions import Version, in_order, numbers
 from auditor.policy import Policy
 from auditor.policy.channels import ORT, Package
 from auditor.policy.declarations import Stated
 from auditor.policy.entry_points import load_entry_points
 from auditor.policy.gpus import Targets
 from auditor.policy.systems import CPP_RUNTIME
-from auditor.storage.entries import Catalogue, Entry, Flaw, Wheels, in_order, joined_wheels
+from auditor.storage.entries import Catalogue, Entry, Flaw, Wheels, joined_wheels
 
 # The member that platform-gap gives to a platform which the last release had.
 LOST_PLATFORMS = "(platforms)"

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from auditor import limits
-from auditor.analysis.findings import Report
 from auditor.errors import UsageError, describe
 
 if TYPE_CHECKING:
@@ -56,11 +55,6 @@ def load_stored(kind: type[T], path: Path, what: str) -> T:
         raise UsageError(f"{path} is not {what}: {place}: {first['msg']}") from error
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not {what}: it is not valid JSON ({error})") from error
-
-
-def load_report(path: str | Path) -> Report:
-    """Read what `--format json` wrote."""
-    return load_stored(Report, Path(path), "a JSON report of ort-audit")
 
 
 def is_json(path: Path) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from auditor.analysis.findings import Severity
-from auditor.model.versions import Version, numbers
+from auditor.model.versions import Version, in_order, numbers
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import Stated
 from auditor.policy.gpus import Targets
@@ -176,9 +176,3 @@ def joined_wheels(rows: Iterable[Wheels]) -> tuple[Wheels, ...]:
         highest = max(known, row, key=lambda each: numbers(each.tag_glibc))
         joined[row.key] = replace(highest, pythons=in_order(known.pythons + row.pythons))
     return tuple(joined[key] for key in sorted(joined))
-
-
-def in_order(pythons: Iterable[str]) -> tuple[str, ...]:
-    """Oldest first, without repeats or empty names."""
-    named = set(pythons) - {""}
-    return tuple(sorted(named, key=lambda python: (numbers(python), python)))

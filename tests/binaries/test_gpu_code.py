@@ -5,7 +5,7 @@ import pytest
 from auditor import limits
 from auditor.binaries.fatbin import CONTAINER_START, read_gpu_code
 from auditor.errors import BinaryError
-from auditor.model.library import GpuCode
+from auditor.model.library import GpuCode, KernelGroups
 from fixtures.libraries import elf, fatbin, pe
 from fixtures.samples import libraries_in, sparse_copy
 
@@ -22,11 +22,17 @@ def read(section):
 def test_targets_are_counted_once_a_container(link):
     [library] = libraries_in(link("a.dll", gpu=SECTION))
     cubins = {"sm_80": 3, "sm_90a": 2, "sm_120f": 2}
-    assert library.gpu == GpuCode(("sm_80", "sm_90a", "sm_120f"), ("sm_90",), 3, cubins, {"sm_90": 2})
+    groups = (KernelGroups(2, tuple(cubins), ("sm_90",), "7.0"), KernelGroups(1, ("sm_80",)))
+    assert library.gpu == GpuCode(tuple(cubins), ("sm_90",), 3, cubins, {"sm_90": 2}, groups)
 
 
 def test_an_unknown_kind_of_image_is_passed_over():
-    assert read(ONE[:16] + b"\x40" + ONE[17:] + fatbin(["sm_75"])).cubin == ("sm_75",)
+    assert read(ONE[:16] + b"\x40" + ONE[17:] + fatbin(["sm_75"])).groups == (KernelGroups(1, ("sm_75",)),)
+
+
+def test_too_many_kinds_of_group():
+    with pytest.raises(BinaryError, match="more than 4096 GPU targets"):
+        read(b"".join(fatbin([f"sm_{sm}"]) for sm in range(5000)))
 
 
 @pytest.mark.parametrize(

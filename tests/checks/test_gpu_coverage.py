@@ -25,7 +25,7 @@ def test_targets(tmp_path, cubin, ptx, lost):
 
 
 def test_a_few_kernels_do_not_serve_a_gpu(tmp_path):
-    code = fatbin(["sm_80", "sm_100", "sm_120a"], containers=9) + fatbin(["sm_90"], ["sm_120"])
+    code = fatbin(["sm_80", "sm_100", "sm_120a"], containers=9) + fatbin(["sm_90a"], containers=20)
     [finding] = gaps(tmp_path, code)
     assert (finding.severity, finding.found) == ("warning", "no code for H100 (sm_90); no PTX for future GPUs")
 

@@ -13,7 +13,7 @@ from fixtures.libraries import elf, fatbin, macho, pe
 from tests.support import feeds
 from tests.support.judging import audited, checked, config, of
 
-# The targets of the real builds.
+WITHOUT_H100 = fatbin(["sm_75", "sm_80", "sm_100"], ["sm_120"], containers=2)
 WINDOWS_1_32 = fatbin(["sm_75", "sm_80", "sm_86", "sm_89", "sm_120a"], containers=2)
 LINUX_1_30 = fatbin(["sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_120a"], containers=2)
 JAR_PLATFORMS = ("linux-x64", "linux-arm64", "win-x64", "osx-x64", "osx-arm64")
@@ -27,17 +27,17 @@ def losses(report):
 @pytest.mark.usefixtures("real_history")
 class TestStandInsAfterRealReleases:
     def test_windows_loses_the_h100(self, tmp_path):
-        report = checked(ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=WINDOWS_1_32))
+        report = checked(ort_wheel(tmp_path, "1.29.0", "win-x64", cuda=13, gpu=WITHOUT_H100))
         first = report.findings[0]
         assert (first.rule, first.severity, first.platform) == ("regression", "warning", "win-x64")
-        assert (first.found, first.source) == ("no code for H100 (sm_90)", "in 1.31.1")
+        assert (first.found, first.source) == ("no code for H100 (sm_90)", "in 1.28.0")
         assert losses(report) == {("sm_90",): "warning"}
-        assert report.compared_with == ("1.31.1 (pypi, from the catalogue)",)
+        assert report.compared_with == ("1.28.0 (pypi, from the catalogue)",)
 
     def test_the_lost_gpu_leads_the_lost_pythons(self, tmp_path):
-        ort_wheel(tmp_path, "1.32.0", "win-x64")
-        ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=WINDOWS_1_32)
-        told = [group.first for group in outline_of(checked(tmp_path, release="1.32.0")).groups]
+        ort_wheel(tmp_path, "1.29.0", "win-x64")
+        ort_wheel(tmp_path, "1.29.0", "win-x64", cuda=13, gpu=WITHOUT_H100)
+        told = [group.first for group in outline_of(checked(tmp_path, release="1.29.0")).groups]
         first, second, *_ = [finding for finding in told if finding.rule == "regression"]
         assert (first.subjects, "3.12" in second.subjects) == (("sm_90",), True)
 
@@ -189,7 +189,7 @@ def test_what_quick_left_unread_is_not_lost(server, tmp_path):
     quick = audit("1.32.0", Options(quick=True, **options))
     assert losses(quick) == {}
     assert [each.code for each in quick.skipped if each.rule == "regression"] == ["quick"]
-    assert ("sm_90",) in losses(audit("1.32.0", Options(**options)))
+    assert ("sm_80",) in losses(audit("1.32.0", Options(**options)))
 
 
 def test_a_waiver_can_name_one_lost_gpu(tmp_path):

@@ -4,8 +4,8 @@ from auditor.host import machine_of
 from auditor.host.driver import parse_gpus
 from auditor.policy import load_policy
 from auditor.policy.gpus import Gpu
-from fixtures.libraries import elf
-from fixtures.natives import natives
+from fixtures.libraries import elf, fatbin
+from fixtures.natives import Build, natives
 
 CORE, PROVIDER = "libonnxruntime.so", "libonnxruntime_providers_cuda.so"
 SYSTEM = "/usr/lib/x86_64-linux-gnu"
@@ -128,6 +128,25 @@ def test_driver_and_gpus(app, change, errors, warnings, ending):
     app.change(**change)
     seen = app.doctor("/app")
     assert (seen.rules(), seen.rules("warning")) == (errors, warnings) and seen.diagnosis.summary.endswith(ending)
+
+
+@pytest.mark.parametrize(("driver", "errors"), [("525.105.17", ["driver"]), ("535", [])])
+def test_a_gpu_that_only_ptx_serves_needs_a_driver_that_compiles_it(app, driver, errors):
+    """The Linux wheel 1.19.2 on an H800."""
+    app.put(SYSTEM, app.cuda(12))
+    app.put("/app", Build("linux-x64", "1.22.0", 12, gpu=fatbin(["sm_80"], ["sm_80"], ptx_version="8.2")).providers())
+    app.change(driver=driver)
+    seen = app.doctor("/app")
+    assert seen.rules() == errors
+    assert not errors or "Update the driver to 535 or newer." in seen.text("driver")
+
+
+def test_a_gpu_that_some_groups_of_kernels_lack(app):
+    app.put(SYSTEM, app.cuda(12))
+    code = fatbin(["sm_80", "sm_90"], containers=6) + fatbin(["sm_80"], containers=4)
+    app.put("/app", Build("linux-x64", "1.22.0", 12, gpu=code).providers())
+    seen = app.doctor("/app")
+    assert seen.code == 1 and "4 of 10 kernel groups lack H100" in seen.text("gpu-coverage")
 
 
 def test_a_provider_that_imports_the_driver_fails_without_one(app):

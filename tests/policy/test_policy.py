@@ -2,7 +2,7 @@ import pytest
 
 from auditor.model.versions import Version
 from auditor.policy import load_policy
-from auditor.policy.gpus import Gpu, Targets, find_gpu
+from auditor.policy.gpus import Gpu, find_gpu
 
 POLICY = load_policy()
 
@@ -75,19 +75,6 @@ def test_nvidia_names(name, family, majors):
 
 def test_curands_number_is_the_same_in_several_cuda_majors():
     assert POLICY.nvidia.identify("libcurand.so.10").majors >= {10, 11, 12, 13}
-
-
-@pytest.mark.parametrize(
-    ("targets", "served"),
-    [
-        (Targets(cubin=("sm_80",)), {80, 86, 89}),
-        (Targets(cubin=("sm_100f",)), {100, 103}),
-        (Targets(ptx=("sm_90a",)), {90}),
-        (Targets(ptx=("sm_103",)), {103, 110, 120, 121}),
-    ],
-)
-def test_which_gpus_a_target_serves(targets, served):
-    assert {gpu.sm for gpu in POLICY.gpus if targets.serves(gpu)} == served
 
 
 @pytest.mark.parametrize(

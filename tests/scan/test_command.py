@@ -8,7 +8,7 @@ import pytest
 from auditor.reports import FORMATS
 from auditor.scan import survey
 from auditor.scan.marker import BODY_CHARACTERS
-from auditor.storage.documents import load_report
+from auditor.storage.reports import load_report
 from tests.support.github_issues import REPO, error
 
 

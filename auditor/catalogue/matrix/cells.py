@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
 from auditor.policy import Policy
-from auditor.policy.gpus import Gpu, Targets
+from auditor.policy.gpus import Targets
 from auditor.prose import listed
 from auditor.storage.entries import Entry, Flaw
 
@@ -75,7 +76,7 @@ def _build_of(entry: Entry, policy: Policy) -> CellBuild:
     return CellBuild(
         platform=entry.platform or "any",
         glibc=entry.least_glibc,
-        gpus=served_gpus(entry.targets, watched(policy)),
+        gpus=served_gpus(entry.targets, policy),
         verdict=_verdict(entry),
         evidence=entry,
     )
@@ -86,10 +87,6 @@ def _majors(entries: Sequence[Entry], topic: Literal["cuda", "cudnn"]) -> tuple[
     for entry in entries:
         majors.update(entry.majors(topic))
     return tuple(sorted(majors))
-
-
-def watched(policy: Policy) -> list[Gpu]:
-    return [gpu for gpu in policy.gpus if gpu.watched]
 
 
 def _verdict(entry: Entry) -> str:
@@ -104,18 +101,23 @@ def _verdict(entry: Entry) -> str:
     return "warn"
 
 
-def served_gpus(targets: Targets, gpus: list[Gpu]) -> str:
-    """The GPUs that run a build, as in "T4 to RTX 5090, not B200"."""
-    served = [gpu for gpu in gpus if targets.serves(gpu)]
-    if not served:
+def served_gpus(targets: Targets, policy: Policy) -> str:
+    """Such as "T4, A100, RTX 5090 (partly); not H100", or "T4 and later"."""
+    if targets.lacks_groups:
+        return "unknown"
+    coverages = [targets.coverage(gpu) for gpu in targets.worth_naming(policy.gpus)]
+    coverages = list(dropwhile(lambda each: each.extent == "none", coverages))
+    if not coverages:
         return listed(targets.cubin)
-    first, last = served[0], served[-1]
-    text = first.cards[0]
-    if targets.serves_future_gpus:
-        text += " and later"
-    elif last != first:
-        text += f" to {last.cards[0]}"
-    holes = [gpu.cards[0] for gpu in gpus if first.sm < gpu.sm < last.sm and gpu not in served]
-    if holes:
-        text += f", not {listed(holes, last=' or ')}"
-    return text
+    unbroken = []
+    while targets.serves_future_gpus and coverages and coverages[-1].extent == "whole":
+        unbroken.append(coverages.pop())
+    served, holes = [], []
+    for each in coverages:
+        if each.extent == "none":
+            holes.append(each.gpu.name)
+        else:
+            served.append(each.gpu.name + (" (partly)" if each.extent == "part" else ""))
+    if unbroken:
+        served.append(f"{unbroken[-1].gpu.name} and later")
+    return ", ".join(served) + (f"; not {listed(holes, len(holes), ' or ')}" if holes else "")

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 
 from auditor.catalogue.matrix import Matrix
-from auditor.catalogue.matrix.cells import watched
 from auditor.policy import load_policy
 
 
@@ -23,6 +22,6 @@ def as_html(matrix: Matrix) -> str:
         matrix=matrix,
         columns=list(dict.fromkeys(column.values())),
         grid=grid,
-        gpus=watched(policy),
+        gpus=policy.gpus,
         counts=Counter(cell.verdict for cell in matrix.cells),
     )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from auditor.catalogue.matrix.cells import served_gpus, watched
+from auditor.catalogue.matrix.cells import served_gpus
 from auditor.catalogue.matrix.text import joined_blocks, markdown_table
 from auditor.errors import UsageError
-from auditor.model.versions import Version, nearest, numbers
+from auditor.model.versions import Version, nearest
 from auditor.policy import Policy
 from auditor.prose import listed
 from auditor.reports import markup
@@ -34,6 +34,10 @@ class PackageNeeds:
     macos: str
     pythons: tuple[str, ...]
     gpus: str
+    # The GPUs whose PTX needs a newer driver than `driver`: "570 on H100".
+    gpu_drivers: tuple[str, ...]
+    # What was found or reported to be wrong with it. The other fields may then be untrue.
+    errors: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +90,7 @@ def _chosen_release(text: str, known: list[Version]) -> Version:
 
 def _needs(entry: Entry, policy: Policy) -> PackageNeeds:
     cuda = entry.majors("cuda")
-    drivers = [policy.nvidia.cuda[major].least_driver for major in cuda if major in policy.nvidia.cuda]
+    raised = policy.raised_drivers(entry.targets, cuda, entry.targets.worth_naming(policy.gpus))
     tensorrt, macos = entry.tensorrt, entry.least_macos
     if not entry.measured and "tensorrt" in entry.declared:
         tensorrt = (int(entry.declared["tensorrt"].value),)
@@ -100,11 +104,13 @@ def _needs(entry: Entry, policy: Policy) -> PackageNeeds:
         cuda=cuda,
         cudnn=entry.majors("cudnn"),
         tensorrt=tensorrt,
-        driver=min(drivers, key=numbers, default=""),
+        driver=policy.nvidia.driver_for_cuda(cuda),
         glibc=entry.least_glibc,
         macos=macos,
         pythons=entry.pythons if entry.listed else (),
-        gpus=served_gpus(entry.targets, watched(policy)),
+        gpus=served_gpus(entry.targets, policy),
+        gpu_drivers=tuple(f"{driver} on {gpu.name}" for gpu, driver in raised.items()),
+        errors=tuple(map(str, entry.errors)),
     )
 
 
@@ -134,14 +140,16 @@ def _table(needs: ReleaseNeeds, blank: str) -> tuple[list[str], list[list[str]]]
 
 def _columns(needs: PackageNeeds) -> dict[str, str]:
     name = needs.package.rpartition(":")[2]
+    if needs.basis != "measured":
+        name = f"({name})"
     return {
-        "package": name if needs.basis == "measured" else f"({name})",
+        "package": f"{name} ERROR" if needs.errors else name,
         "channel": needs.channel,
         "platform": listed(needs.platforms, 20),
         "CUDA": listed(needs.cuda, last=" or "),
         "cuDNN": listed(needs.cudnn, last=" and "),
         "TensorRT": listed(needs.tensorrt, last=" and "),
-        "driver": needs.driver,
+        "driver": "; ".join([needs.driver, *needs.gpu_drivers]),
         "glibc": needs.glibc,
         "macOS": needs.macos,
         "Python": listed(needs.pythons, 20),
@@ -151,6 +159,9 @@ def _columns(needs: PackageNeeds) -> dict[str, str]:
 
 def _notes(needs: ReleaseNeeds) -> list[str]:
     notes = []
+    for package in needs.packages:
+        where = f"{package.package} ({package.channel}, {listed(package.platforms, 20)})"
+        notes += [f"ERROR in {where}: {error}" for error in package.errors]
     if any(package.cuda for package in needs.packages):
         notes.append(_GPU_NOTE)
     if any(package.basis != "measured" for package in needs.packages):

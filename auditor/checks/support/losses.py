@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from auditor.analysis.needs import Build
 from auditor.checks.support.majors import load_failure, named
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import MAJOR_TOPICS, Stated
-from auditor.policy.gpus import Gpu, Targets
+from auditor.policy.gpus import Coverage, Gpu, Targets, gaps_in_words
 from auditor.policy.regression import load_regression_rules
 from auditor.prose import listed
 from auditor.storage.entries import Entry
@@ -38,11 +39,31 @@ class Loss:
     announced: Stated | None = None
 
 
-def lost_gpus(before: Targets, now: Targets, gpus: Iterable[Gpu]) -> list[Gpu]:
-    """A GPU that is not watched counts only where it had code of its own, and did not just run on another's."""
-    own_targets = {target.rstrip("af") for target in before.cubin}
-    counted = [gpu for gpu in gpus if gpu.watched or f"sm_{gpu.sm}" in own_targets]
-    return [gpu for gpu in counted if before.serves(gpu) and not now.serves(gpu)]
+def lost_gpus(before: Targets, now: Targets, gpus: Iterable[Gpu]) -> list[Coverage]:
+    """What is left for each GPU that is served less than it was."""
+    lost = []
+    for gap in now.gaps(before.worth_naming(gpus)):
+        if before.coverage(gap.gpu).extent not in ("none", gap.extent):
+            lost.append(gap)
+    return lost
+
+
+def lost_drivers(before: Entry | Build, now: Entry | Build, policy: Policy) -> dict[Gpu, str]:
+    """The GPUs that need a newer driver than they did, with that driver. Another CUDA major is a loss of its own."""
+    if before.cuda != now.cuda:
+        return {}
+    served = [gpu for gpu in before.targets.worth_naming(policy.gpus) if before.targets.serves(gpu)]
+    old = policy.raised_drivers(before.targets, before.cuda, served)
+    lost = {}
+    for gpu, driver in policy.raised_drivers(now.targets, now.cuda, served).items():
+        if numbers(driver) > numbers(old.get(gpu, "")) and not _hides_ptx_version(before.targets):
+            lost[gpu] = driver
+    return lost
+
+
+def _hides_ptx_version(targets: Targets) -> bool:
+    """Version 0.1.0 did not store it."""
+    return any(each.ptx and not each.ptx_version for each in targets.groups)
 
 
 def is_size_jump(before: int, now: int) -> bool:
@@ -64,11 +85,10 @@ def losses(before: Entry, now: Entry, declared: dict[str, Stated], policy: Polic
 
 def _gpus(before: Entry, now: Entry, cuda: Stated | None, policy: Policy) -> Iterator[Loss]:
     # A provider with no GPU code at all is gpu-coverage's error.
-    if before.targets.oldest is None or now.targets.oldest is None:
+    if not before.targets.groups or not now.targets.groups:
         return
     lost = lost_gpus(before.targets, now.targets, policy.gpus)
-    harm = 'There, inference fails with "no kernel image is available".'
-    left_behind = _left_behind(lost, before, now, cuda)
+    left_behind = _left_behind([gap.gpu for gap in lost], before, now, cuda)
     if left_behind:
         yield Loss(
             had=f"code for {listed(left_behind, 12)}",
@@ -78,16 +98,26 @@ def _gpus(before: Entry, now: Entry, cuda: Stated | None, policy: Policy) -> Ite
             subjects=tuple(f"sm_{gpu.sm}" for gpu in left_behind),
             announced=cuda,
         )
-    for gpu in lost:
-        if gpu not in left_behind:
+    for gap in lost:
+        if gap.gpu not in left_behind:
+            what = "inference fails" if gap.extent == "none" else "a model that uses those kernels fails"
             yield Loss(
-                had=f"code for {gpu}",
-                has=f"no code for {gpu}",
-                harm=harm,
+                had=f"code for {gap.gpu}",
+                has=gaps_in_words([gap]),
+                harm=f'There, {what} with "no kernel image is available".',
                 remedy="Build for it again",
-                subjects=(f"sm_{gpu.sm}",),
+                subjects=(gap.subject,),
                 evidence=str(now.targets),
             )
+    for gpu, driver in lost_drivers(before, now, policy).items():
+        yield Loss(
+            had=f"{gpu} with an older driver",
+            has=f"needs driver {driver} on {gpu}",
+            harm="Only PTX serves it, which an older driver cannot compile.",
+            remedy="Add a cubin for it",
+            subjects=(f"sm_{gpu.sm} driver {driver}",),
+            evidence=str(now.targets),
+        )
     if before.targets.serves_future_gpus and not now.targets.serves_future_gpus:
         yield Loss(
             had="PTX for future GPUs",

@@ -12,7 +12,7 @@ from auditor.doctor.loader import Process
 from auditor.doctor.results import Cause, Step
 from auditor.model.roles import CUDA_PROVIDER
 from auditor.model.versions import numbers
-from auditor.policy.gpus import Targets
+from auditor.policy.gpus import Gpu, Targets, gaps_in_words
 from auditor.prose import listed
 
 
@@ -71,27 +71,39 @@ def _driver(context: Context, provider: Module, driver: str) -> Iterator[Cause |
     if not toolkit:
         yield Skipped("driver", "the least driver for this provider's CUDA is not known", code="unknown-cuda")
         return
-    least = toolkit.least_driver
+    least, need = toolkit.least_driver, f"CUDA {context.cuda} needs driver {toolkit.least_driver} or newer"
+    failure, hurts_all = "Creating a session fails.", True
     if numbers(driver) >= numbers(least):
-        return
+        raised = {gpu: each for gpu, each in _raised_drivers(context).items() if numbers(driver) < numbers(each)}
+        if not raised:
+            return
+        least = max(raised.values(), key=numbers)
+        need = f"Only PTX serves {listed(raised)}. Compiling it needs driver {least} or newer"
+        failure = 'Runs fail with "the provided PTX was compiled with an unsupported toolchain".'
+        hurts_all = len(raised) == len(set(context.host.gpus))
     has_compat = _has_compat_package(context, provider)
-    outcome = "It runs only if cuda-compat supports this GPU." if has_compat else "Creating a session fails."
+    outcome = "It runs only if cuda-compat supports this GPU." if has_compat else failure
     yield Cause(
         "driver",
-        f"CUDA {context.cuda} needs driver {least} or newer and you have {driver}. {outcome}",
+        f"{need} and you have {driver}. {outcome}",
         remedies.either(_update_driver(context), *remedies.other_build(context)),
         member=provider.name,
         needed=f"driver {least}",
         found=f"driver {driver}",
-        severity="warning" if has_compat else "error",
+        severity="error" if hurts_all and not has_compat else "warning",
     )
 
 
+def _raised_drivers(context: Context) -> dict[Gpu, str]:
+    provider = context.install.module(CUDA_PROVIDER)
+    targets = Targets.of(provider.library.gpu) if provider else Targets()
+    return context.host.policy.raised_drivers(targets, [context.cuda or 0], context.host.gpus)
+
+
 def _update_driver(context: Context) -> Step:
-    """To one that serves both the GPUs and the build's CUDA."""
+    """To one that serves the GPUs, the build's CUDA and its PTX."""
     floors = [gpu.least_driver for gpu in context.host.gpus]
-    if toolkit := context.host.policy.nvidia.cuda.get(context.cuda or 0):
-        floors.append(toolkit.least_driver)
+    floors += [context.host.policy.nvidia.driver_for_cuda([context.cuda or 0]), *_raised_drivers(context).values()]
     return Step(f"Update the driver to {max(floors, key=numbers)} or newer.")
 
 
@@ -125,12 +137,17 @@ def _gpus(context: Context, provider: Module) -> Iterator[Cause | Skipped]:
     if not gpus:
         yield Skipped("gpu-coverage", "the GPU is not known; name it with --gpu", code="unknown-gpu")
         return
-    if targets.oldest is None:
+    if not targets.groups:
         yield Skipped("gpu-coverage", "the provider shows no GPU code", code="no-gpu-code")
         return
-    unserved = [gpu for gpu in gpus if not targets.serves(gpu)]
-    if not unserved:
+    gaps = targets.gaps(gpus)
+    if not gaps:
         return
+    unserved = [gap.gpu for gap in gaps]
+    if all(gap.extent == "none" for gap in gaps):
+        message = f'This build has {gaps_in_words(gaps)}, only {targets}. Runs fail with "no kernel image".'
+    else:
+        message = f'In this build, {gaps_in_words(gaps)}. A model that uses those kernels fails with "no kernel image".'
     other_builds = remedies.other_build(context, context.cuda, for_its_gpu_code=True)
     other_builds = other_builds or remedies.other_build(context, for_its_gpu_code=True)
     if any(gpu.tegra for gpu in unserved):
@@ -139,7 +156,7 @@ def _gpus(context: Context, provider: Module) -> Iterator[Cause | Skipped]:
     build_it = Step(f"Build ONNX Runtime with CMAKE_CUDA_ARCHITECTURES={unserved[0].sm}.")
     yield Cause(
         "gpu-coverage",
-        f'This build has no code for {listed(unserved)}, only {targets}. Runs fail with "no kernel image".',
+        message,
         remedies.either(*other_builds, build_it, remedies.WHICH),
         member=provider.name,
         needed=listed(unserved),
