@@ -1,4 +1,4 @@
-# A step template for Azure Pipelines; see docs/gate.md. Its scripts are Python, so a Windows agent needs no bash.
+# A step template for Azure Pipelines; see docs/gate.md. A Windows agent needs no bash for it.
 # Parameters reach them only through the environment.
 
 parameters:
@@ -42,12 +42,20 @@ steps:
       # The job keeps its own Python.
       addToPath: false
 
+  # On Linux, that Python looks for libpython only where a hosted agent keeps it. The job's own folders must stay on the
+  # path too, since `doctor` judges by them.
+  - bash: |
+      echo "##vso[task.setvariable variable=ortAuditLibraries]$PYTHON_FOLDER/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+    displayName: Find that Python's libraries
+    condition: and(succeeded(), ne(variables['Agent.OS'], 'Windows_NT'))
+    env:
+      PYTHON_FOLDER: $(${{ parameters.name }}Python.pythonLocation)
+
   - task: PythonScript@0
     name: ${{ parameters.name }}Install
     displayName: Install ort-audit
     env:
-      # On Linux, this Python looks for libpython only where a hosted agent keeps it.
-      LD_LIBRARY_PATH: $(${{ parameters.name }}Python.pythonLocation)/lib
+      LD_LIBRARY_PATH: $(ortAuditLibraries)
       GATE_SOURCE: ${{ parameters.source }}
     inputs:
       pythonInterpreter: $(${{ parameters.name }}Python.pythonLocation)/python
@@ -66,7 +74,7 @@ steps:
     name: ${{ parameters.name }}
     displayName: Audit with ort-audit
     env:
-      LD_LIBRARY_PATH: $(${{ parameters.name }}Python.pythonLocation)/lib
+      LD_LIBRARY_PATH: $(ortAuditLibraries)
       GATE_PATHS: ${{ parameters.paths }}
       GATE_TO: ${{ parameters.to }}
       GATE_RELEASE: ${{ parameters.release }}

@@ -1,13 +1,14 @@
 name: Scan
 
 on:
+  # GitHub turns this off in a public repository that has had no activity for 60 days; see docs/gate.md.
   schedule:
     - cron: "23 5 * * *"
   workflow_dispatch:
 
 permissions: {}
 
-# Two scans at once could both file the same issue.
+# Two scans at once could both file the same issue, which the next one would have to close.
 concurrency:
   group: scan
   cancel-in-progress: false

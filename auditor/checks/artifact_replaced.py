@@ -22,7 +22,7 @@ def _check(audit: Audit) -> Outcomes:
 
 RULE = Rule(
     id="artifact-replaced",
-    severity="warning",
+    severity="error",
     summary="a published file has the same name and other bytes",
     checks="Compares each file's digest with the one that the scan's state file recorded first.",
     why="Package recipes pin digests, and a silent change looks just like tampering.",

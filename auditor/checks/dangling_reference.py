@@ -9,6 +9,7 @@ from auditor.model.manifest import Reference
 from auditor.model.package_paths import PackagePaths, resolve_links
 from auditor.model.platforms import folder_platform
 from auditor.model.roles import CORE, role_of
+from auditor.policy.declarations import package_matches
 from auditor.prose import listed
 
 _HARM = {
@@ -42,7 +43,13 @@ def _check(audit: Audit) -> Outcomes:
         if artifact.manifest.kind == "conda":
             continue
         yield from _wrong_downloads(artifact)
-        for (source, kind), targets in _dangling(artifact).items():
+        unsatisfied = list(_unsatisfied(artifact))
+        shipped = _ever_shipped(audit, artifact) if unsatisfied else set()
+        elsewhere = [each for each in unsatisfied if _is_for_another_platform(each, shipped)]
+        if elsewhere:
+            yield _never_shipped(artifact, elsewhere)
+        unsatisfied = [each for each in unsatisfied if not _is_for_another_platform(each, shipped)]
+        for (source, kind), targets in _dangling(artifact, unsatisfied).items():
             yield Fault(
                 artifact,
                 member=source,
@@ -73,13 +80,49 @@ def _wrong_downloads(artifact: Artifact) -> Outcomes:
         )
 
 
-def _dangling(artifact: Artifact) -> dict[tuple[str, str], list[str]]:
+def _ever_shipped(audit: Audit, artifact: Artifact) -> set[str]:
+    """The platforms that the package has now, had in a known release, or was ever declared to have."""
+    shipped = {build.platform for build in artifact.builds}
+    for release in audit.previous.of(artifact) if audit.previous else ():
+        shipped |= release.served
+    for row in audit.policy.contents:
+        if package_matches(artifact.package, [row.package]):
+            shipped.update(row.selectors())
+    return shipped
+
+
+def _is_for_another_platform(reference: Reference, shipped: set[str]) -> bool:
+    """One props file serves all of ORT's packages, and copies a DLL for each CPU that any of them has."""
+    named = folder_platform(reference.targets[0])
+    is_conditional = reference.kind == "msbuild-item" and bool(reference.platform_targets)
+    return is_conditional and bool(named) and shipped.isdisjoint(named)
+
+
+def _never_shipped(artifact: Artifact, references: list[Reference]) -> Fault:
+    """Each copy of the props file repeats these, and they make one finding."""
+    targets = tuple(dict.fromkeys(each.targets[0] for each in references))
+    values = listed((value for each in references for value in each.platform_targets), last=" or ")
+    return Fault(
+        artifact,
+        member=references[0].source,
+        declared=listed(targets, 3),
+        source=f"copied where PlatformTarget is {values}",
+        found="not in the package",
+        message=f"The package never had that platform. A project whose PlatformTarget is {values} fails to build "
+        "(MSB3030). Guard the item with Exists().",
+        subjects=targets,
+        severity="warning",
+        one_of_several=True,
+    )
+
+
+def _dangling(artifact: Artifact, unsatisfied: list[Reference]) -> dict[tuple[str, str], list[str]]:
     """The absent paths, by the member that names them and the kind of reference."""
     manifest = artifact.manifest
     paths = PackagePaths(manifest)
     found: dict[tuple[str, str], list[str]] = defaultdict(list)
     first_cpp_source = ""
-    for reference in _unsatisfied(artifact, paths):
+    for reference in unsatisfied:
         source = reference.source
         if reference.kind == "msbuild-c++":
             # Each copy of the props file repeats these, and they make one finding.
@@ -99,7 +142,8 @@ def _dangling(artifact: Artifact) -> dict[tuple[str, str], list[str]]:
     return found
 
 
-def _unsatisfied(artifact: Artifact, paths: PackagePaths) -> Iterator[Reference]:
+def _unsatisfied(artifact: Artifact) -> Iterator[Reference]:
+    paths = PackagePaths(artifact.manifest)
     for reference in artifact.manifest.references:
         any_case = reference.kind.startswith("msbuild")
         followed = all(paths.holds(guard, any_case=any_case) for guard in reference.guards)
@@ -129,7 +173,8 @@ RULE = Rule(
     checks="Paths in CMake and pkg-config files, items in props and targets, quoted includes under include/, symbolic "
     "links, the entry points and `browser` field of package.json, and a wheel's console scripts, unless a test for "
     "existence guards them. What an npm install script downloads must be sought in its own platform's folder. "
-    "MSBuild's C++ settings are one warning a package, for the CPUs that it ships. `types`, `module` and the like, "
+    "MSBuild's C++ settings are one warning a package, for the CPUs that it ships. So are the items that are copied "
+    "only for a platform that the package never had. `types`, `module` and the like, "
     "and a console script, are warnings too. An archive must have a file for its core's soname. Wildcards and unknown "
     "properties are not judged.",
     why="The user's build fails on a path that the user never wrote.",

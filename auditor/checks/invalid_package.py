@@ -14,6 +14,7 @@ from auditor.model.manifest import Defect, Kind
 from auditor.model.package_paths import installed_path
 from auditor.model.platforms import system_of
 from auditor.model.roles import CORE, PYTHON, role_of, role_of_name
+from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.channels import PROTOCOL_OF
 from auditor.policy.layouts import load_layouts
@@ -47,6 +48,9 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("no file is a wheel, a nupkg, a jar, an aar or an npm package")
     if any(package.quick and package.manifest.kind != "nupkg" for package in packages):
         yield Unchecked("--quick does not read a wheel's RECORD, most of its modules, or Java classes", "quick")
+    for artifact in audit.artifacts:
+        if unparsed := listed(artifact.manifest.unparsed, 3):
+            yield Unchecked(f"{unparsed} in {artifact.file}: past the limits on code that is parsed", "unparsed")
     if audit.release:
         yield from _namesakes(files)
     for artifact in files:
@@ -55,6 +59,7 @@ def _check(audit: Audit) -> Outcomes:
     for package in packages:
         public = _is_public(package, audit.policy)
         yield from _defects(package, public)
+        yield from _client(package, audit.policy)
         yield from _links(package)
         if package.manifest.kind == "wheel":
             yield from tag_faults(package, audit.policy, public)
@@ -137,6 +142,23 @@ def _defects(package: Artifact, public: bool) -> Outcomes:
             message=harm.message,
             subjects=(code,),
             severity=harm.severity,
+        )
+
+
+def _client(package: Artifact, policy: Policy) -> Outcomes:
+    """The next major may have come out since rules/ was written."""
+    wanted, newest = package.manifest.least_client, policy.systems.dotnet.newest_nuget
+    if numbers(wanted)[:1] > (newest,):
+        yield Fault(
+            package,
+            member=package.manifest.claims[0].source,
+            declared=f"a minClientVersion of at most {newest}.x",
+            source="the newest NuGet that is known",
+            found=wanted,
+            message="Older clients refuse the package. Lower it, or raise systems.dotnet.newest_nuget in the "
+            "configuration.",
+            subjects=("client-too-new",),
+            severity="warning" if numbers(wanted)[0] == newest + 1 else "error",
         )
 
 

@@ -10,7 +10,7 @@ from auditor import limits
 from auditor.analysis.findings import FailOn
 from auditor.doctor.conclusion import Conclusion
 from auditor.doctor.context import Context
-from auditor.doctor.discovery import find_active, find_at, find_under, places_searched
+from auditor.doctor.discovery import find_active, find_at, find_in_image, places_searched
 from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.error_text import is_from_another_language, provider_named
 from auditor.doctor.image import Root, open_root
@@ -126,7 +126,7 @@ def _find(reader: InstallReader, path: PurePath | None, error: str | None) -> li
     if path:
         installs = find_at(reader, path)
     elif host.image:
-        installs = find_under(reader, host.path("/"))
+        installs = find_in_image(reader)
     elif error and is_from_another_language(error):
         installs = []
     else:

@@ -19,7 +19,6 @@ from auditor.host import Host
 from auditor.model.facts import Problem
 from auditor.model.manifest import Manifest
 from auditor.model.roles import role_of_name
-from auditor.policy.doctor_ids import load_doctor_ids
 from auditor.prose import listed
 
 # The loader finds every import of a library with one of these faults, and still refuses it.
@@ -187,10 +186,9 @@ def _advice_about(artifact: Artifact, cause: Cause) -> Advice:
 
 
 def _advice(cause: Cause, artifact: str = "", package: str = "", version: str = "", platform: str = "") -> Advice:
-    rule = load_doctor_ids().released_name(cause.rule)
     return Advice(
         id=cause.rule,
-        rule=rule,
+        rule=cause.rule,
         severity=cause.severity,
         artifact=artifact,
         package=package,
@@ -200,6 +198,6 @@ def _advice(cause: Cause, artifact: str = "", package: str = "", version: str = 
         declared=cause.needed,
         found=cause.found,
         message=cause.message,
-        fingerprint=fingerprint(rule, "", package, version, platform, cause.member),
+        fingerprint=fingerprint(cause.rule, "", package, version, platform, cause.member),
         remedy=cause.remedy,
     )

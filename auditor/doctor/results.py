@@ -59,7 +59,7 @@ class Cause:
 
 @dataclass(frozen=True, kw_only=True)
 class Advice(Finding):
-    # What the text shows and `ort-audit rules` explains. `rule` is the same, unless an earlier version had another.
+    # What the text shows and `ort-audit rules` explains. `rule` is the same.
     id: str
     remedy: tuple[Step, ...] = ()
 

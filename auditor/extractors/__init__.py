@@ -27,9 +27,10 @@ from auditor.extractors import (
     wheel,
     xcframework,
 )
+from auditor.extractors.closed_archives import CANNOT_OPEN, is_closed_archive
 from auditor.extractors.members import folder_members
 from auditor.extractors.saved_images import refuse_saved_image, refuse_stacked_layers
-from auditor.extractors.tars import is_tar, tar_members
+from auditor.extractors.tars import is_tar, may_be_packed, tar_members
 from auditor.extractors.tree import Tree, TreeReader
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.model.facts import Contents, Problem
@@ -60,7 +61,6 @@ _DOCUMENTS = (
 _QUICK_SOURCES = (python_imports.FIRST_MODULES,)
 _SOURCES = (python_imports.MODULE, java_classes.CLASS, npm.SCRIPT)
 _ZIPPED_KINDS: tuple[Kind, ...] = ("wheel", "nupkg", "jar", "aar", "apk")
-_CLOSED_ARCHIVE = re.compile(r"\.(tar\.(xz|lz|lz4|lzma)|txz|7z|rar|deb|rpm|cab|msi|dmg|iso|squashfs)$", re.IGNORECASE)
 
 
 def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[], None] = lambda: None) -> Contents:
@@ -94,17 +94,25 @@ def read_folder(folder: Path, files: list[Path], checkpoint: Callable[[], None] 
     return _contents_of(_reader(False, checkpoint).read(folder_members(folder, files)), "folder")
 
 
-def is_readable(head: bytes) -> bool:
-    return head.startswith(ZIP_MAGICS) or is_tar(head) or bool(sniff(head))
+def may_be_a_package(head: bytes) -> bool:
+    """A compressed log is not."""
+    return head.startswith(ZIP_MAGICS) or may_be_packed(head)
 
 
 def not_a_package(head: bytes) -> str:
     if not head:
         return "the file is empty"
-    if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
-        return "an HTML or XML page, not a package (a sign-in or error page?)"
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if re.search(rb"<!doctype html|<html|<head|<body", text):
+        return "an HTML page, not a package (a sign-in or error page?)"
+    if re.search(rb"<project[\s>]", text):
+        return "a POM or a project file, not a package; give the package that was built from it"
+    if text.startswith(b"<"):
+        return "an XML file, not a package" + (" (a server's error reply?)" if b"<error" in text else "")
     if head.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer, not the package itself"
+    if is_closed_archive("", head):
+        return CANNOT_OPEN
     return "not a zip, a tarball or a native library"
 
 
@@ -132,9 +140,8 @@ def _contents_of(tree: Tree, container: str) -> Contents:
     if manifest.kind == "archive":
         refuse_stacked_layers(tree.files)
         # With no manifest to say what the package is, what matters may well be in there.
-        for path in sorted(filter(_CLOSED_ARCHIVE.search, tree.files)):
-            reason = "is an archive of a kind that ort-audit cannot open; unpack it first"
-            tree.problems.append(Problem(path, reason, over_limit=True))
+        for path in sorted({*tree.closed_archives, *filter(is_closed_archive, tree.files)}):
+            tree.problems.append(Problem(path, f"is {CANNOT_OPEN}", over_limit=True))
     manifest = replace(
         manifest,
         files=tuple(sorted(tree.files)),

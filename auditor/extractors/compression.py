@@ -1,4 +1,4 @@
-"""Streams that may be compressed, told apart by their first bytes."""
+"""Streams that may be compressed, told apart by their first bytes, and the one choice of who inflates them."""
 
 import bz2
 from collections.abc import Iterator
@@ -6,9 +6,20 @@ from contextlib import contextmanager
 from typing import IO, cast
 
 import zstandard
-from isal import igzip, igzip_lib
 
 from auditor.errors import ReadError
+from auditor.extractors.members import CHUNK_BYTES
+
+try:
+    # Twice as fast as zlib. It has no wheel for Windows on arm64.
+    from isal import igzip as gzip
+    from isal import isal_zlib as zlib
+except ImportError:
+    import gzip
+    import zlib
+
+crc32 = zlib.crc32
+InflateError = zlib.error
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -28,7 +39,7 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     head = file.read(len(_ZSTD_MAGIC))
     file.seek(0)
     if head.startswith(_GZIP_MAGIC):
-        return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
     if head.startswith(_ZSTD_MAGIC):
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     if head.startswith(_BZIP2_MAGIC):
@@ -36,12 +47,21 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     return file
 
 
+def inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
+    """A raw deflate stream, as a zip holds it. Raises InflateError."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    for data in packed:
+        while not inflater.eof and (chunk := inflater.decompress(data, CHUNK_BYTES)):
+            data = inflater.unconsumed_tail
+            yield chunk
+
+
 @contextmanager
 def reporting_damage(what: str) -> Iterator[None]:
     """Turns what a decompressor raises into a ReadError about `what`."""
     try:
         yield
-    except (EOFError, igzip_lib.IsalError, zstandard.ZstdError) as error:
+    except (EOFError, InflateError, zstandard.ZstdError) as error:
         raise ReadError(f"{what} is truncated or damaged ({error})") from error
     except OSError as error:
         # gzip and bz2 report bad data as an OSError too. A fault of the disk has an error number.

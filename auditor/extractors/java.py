@@ -31,7 +31,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
         return Manifest(kind="apk")
     classes = read_classes(tree)
     # An aar states neither its name nor its version.
-    return Manifest(kind="aar", defects=(*_android_manifest_defects(tree), *classes.defects))
+    return Manifest(kind="aar", defects=(*_android_manifest_defects(tree), *classes.defects), unparsed=classes.unparsed)
 
 
 def _jar(tree: Tree) -> Manifest | None:
@@ -58,6 +58,7 @@ def _jar(tree: Tree) -> Manifest | None:
         claims=claims,
         defects=(*_jar_manifest_defects(tree), *classes.defects),
         java=classes.java,
+        unparsed=classes.unparsed,
     )
 
 

@@ -27,6 +27,7 @@ class JavaClasses:
     defects: tuple[Defect, ...]
     # The newest Java that any of them needs.
     java: int | None
+    unparsed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def read_classes(tree: Tree) -> JavaClasses:
                 users[name].append(path)
     for name in sorted(users):
         defects.append(Defect("class-absent", users[name][0], (name,)))
-    return JavaClasses(tuple(defects), max(releases, default=None))
+    unparsed = [] if tree.quick else sorted(filter(CLASS.fullmatch, tree.files - tree.sources.keys()))
+    return JavaClasses(tuple(defects), max(releases, default=None), tuple(unparsed))
 
 
 def _same_product(name: str, user: str) -> bool:

@@ -15,7 +15,7 @@ _HERE = "$(msbuildthisfiledirectory)"
 _CPP_SETTINGS = ("AdditionalIncludeDirectories", "AdditionalDependencies", "AdditionalLibraryDirectories")
 _GUARDS_KEPT = 32
 _EXISTS = re.compile(r"(?<![!\w])Exists\s*\(\s*'([^']*)'", re.IGNORECASE)
-_TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w+)'", re.IGNORECASE)
+_TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w{1,32})'", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class _Setting:
     value: str
     # The files whose existence it, or an element around it, tests for.
     guards: tuple[str, ...]
+    # The values of PlatformTarget that the innermost such test asks for.
+    platform_targets: tuple[str, ...]
 
 
 def references(tree: Tree) -> Iterator[Reference]:
@@ -34,7 +36,7 @@ def references(tree: Tree) -> Iterator[Reference]:
             for text in setting.value.split(";"):
                 target = _package_path(source, text)
                 if target:
-                    yield Reference(setting.kind, source, (target,), setting.guards)
+                    yield Reference(setting.kind, source, (target,), setting.guards, setting.platform_targets)
 
 
 def _projects(tree: Tree) -> Iterator[tuple[str, Element]]:
@@ -54,9 +56,9 @@ def _accepted_targets(tree: Tree) -> set[str]:
 
 def _settings(source: str, project: Element, accepted: set[str]) -> Iterator[_Setting]:
     """Each path-valued setting that can take effect."""
-    pending: list[tuple[Element, tuple[str, ...]]] = [(project, ())]
+    pending: list[tuple[Element, tuple[str, ...], tuple[str, ...]]] = [(project, (), ())]
     while pending:
-        element, guards = pending.pop()
+        element, guards, only_for = pending.pop()
         condition = element.get("Condition", "")
         targets = _platform_targets(condition, "=")
         if accepted and targets and not targets & accepted:
@@ -66,14 +68,15 @@ def _settings(source: str, project: Element, accepted: set[str]) -> Iterator[_Se
             # What lies behind a test that cannot be judged cannot be judged either.
             continue
         guards = (*guards, *filter(None, tested_files))[-_GUARDS_KEPT:]
+        only_for = tuple(sorted(targets))[:_GUARDS_KEPT] or only_for
         if element.tag in _CPP_SETTINGS:
-            yield _Setting("msbuild-c++", element.text or "", guards)
+            yield _Setting("msbuild-c++", element.text or "", guards, only_for)
         elif element.tag == "Import":
-            yield _Setting("msbuild-item", _imported(element), guards)
+            yield _Setting("msbuild-item", _imported(element), guards, only_for)
         else:
-            yield _Setting("msbuild-item", element.get("Include", ""), guards)
+            yield _Setting("msbuild-item", element.get("Include", ""), guards, only_for)
         for child in reversed(element):
-            pending.append((child, guards))
+            pending.append((child, guards, only_for))
 
 
 def _imported(element: Element) -> str:

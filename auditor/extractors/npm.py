@@ -56,6 +56,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
         claims=(Claim("version", version, path),),
         defects=(*defects, *followed.defects),
         outside_imports=tuple(dict.fromkeys(each for each in followed.outside if each.name not in provided)),
+        unparsed=tuple(followed.unparsed),
         downloads=tuple(followed.downloads),
         mobile_dependencies=tuple(dict.fromkeys(mobile_builds.dependencies(tree))),
     )

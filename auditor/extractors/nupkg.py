@@ -12,13 +12,10 @@ from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.model.facts import NESTED
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest
-from auditor.model.versions import numbers
 
 NUSPEC = re.compile(r"[^/]+\.nuspec", re.IGNORECASE)
 _ID = re.compile(r"\w+([.-]\w+)*")
 _LONGEST_ID = 100
-# NuGet 7 came with the .NET 10 SDK.
-_NEWEST_CLIENT = 7
 _VERSION = r"\d+(\.\d+){0,3}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z.-]+)?"
 _FLOATING = r"[\w.-]*\*(-[\w.]*\*)?"
 _RANGE = re.compile(rf"{_VERSION}|{_FLOATING}|\[{_VERSION}\]|[\[(]({_VERSION})?,({_VERSION})?[\])]|")
@@ -54,7 +51,15 @@ def parse_nuspec(data: bytes, path: str) -> Manifest:
     if not name or not version:
         raise ReadError(f"{path} states no id or no version")
     claims = (Claim("version", version, path),)
-    return Manifest(kind="nupkg", name=name, version=version, dependencies=_dependencies(root), claims=claims)
+    clients = [metadata.attrib["minClientVersion"] for metadata in root.findall("metadata[@minClientVersion]")]
+    return Manifest(
+        kind="nupkg",
+        name=name,
+        version=version,
+        dependencies=_dependencies(root),
+        claims=claims,
+        least_client="".join(clients[:1]).strip()[:40],
+    )
 
 
 def _dependencies(root: Element) -> tuple[Dependency, ...]:
@@ -75,10 +80,8 @@ def _nuspec_defects(manifest: Manifest, root: Element, path: str) -> Iterator[De
     absent = tuple(name for name in ("authors", "description") if not text_of(root, f"metadata/{name}"))
     if absent:
         yield Defect("nuspec-field-absent", path, absent)
-    for metadata in root.findall("metadata[@minClientVersion]"):
-        client = metadata.attrib["minClientVersion"].strip()[:40]
-        if not re.fullmatch(_VERSION, client) or numbers(client)[0] > _NEWEST_CLIENT:
-            yield Defect("client-too-new", path, (client,))
+    if manifest.least_client and not re.fullmatch(_VERSION, manifest.least_client):
+        yield Defect("client-too-new", path, (manifest.least_client,))
     for dependency in manifest.dependencies:
         if not _ID.fullmatch(dependency.name) or not _RANGE.fullmatch(dependency.requirement.replace(" ", "")):
             yield Defect("requirement-invalid", path, (f"{dependency.name} {dependency.requirement}".strip()[:160],))

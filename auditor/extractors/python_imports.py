@@ -58,7 +58,10 @@ def parse_python(source: bytes, path: str) -> ast.Module:
     try:
         with _PARSER, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source)
+            syntax = ast.parse(source)
+            # The parser lets through what only the compiler refuses, such as `return` outside a function.
+            compile(syntax, "module", "exec", dont_inherit=True)
+            return syntax
     except ValueError as error:
         raise SyntaxError(str(error)) from error
     except (RecursionError, MemoryError) as error:

@@ -1,5 +1,6 @@
 """Tar archives, plain or compressed, read from front to back."""
 
+import io
 import posixpath
 import re
 import tarfile
@@ -9,10 +10,13 @@ from functools import partial
 from typing import IO, BinaryIO, cast
 
 from auditor import limits
+from auditor.binaries import sniff
 from auditor.errors import LimitError, ReadError
 from auditor.extractors.bounded import BoundedReads
+from auditor.extractors.closed_archives import is_closed_archive
 from auditor.extractors.compression import decompressed, is_compressed, reporting_damage
 from auditor.extractors.members import Member, chunks_of
+from auditor.extractors.zips import ZIP_MAGICS
 
 _PAX_TYPES = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
 _PAX_RECORD = re.compile(rb"(\d{1,9}) [^=]{1,256}=")
@@ -54,6 +58,20 @@ class _TarReads(BoundedReads):
 
 def is_tar(head: bytes) -> bool:
     return is_compressed(head) or head[257:262] == b"ustar"
+
+
+def may_be_packed(head: bytes) -> bool:
+    """Whether these first bytes are those of a tarball, or of a compressed file that holds an archive or a library."""
+    if is_compressed(head):
+        try:
+            with reporting_damage("it"):
+                head = decompressed(io.BytesIO(head)).read(tarfile.BLOCKSIZE)
+        except ReadError:
+            # bzip2 and zstd give nothing before the end of a large block.
+            return True
+        if not head:
+            return True
+    return is_tar(head) or head.startswith(ZIP_MAGICS) or bool(sniff(head)) or is_closed_archive("", head)
 
 
 def tar_members(file: BinaryIO) -> Iterator[Member]:

@@ -8,26 +8,25 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import BinaryIO
 
-from isal import isal_zlib
-
 from auditor import limits
 from auditor.binaries import sniff
 from auditor.binaries.heads import read_quickly
 from auditor.binaries.streamed import read_streamed
 from auditor.errors import BinaryError, LimitError, ReadError
 from auditor.extractors.apple_heads import cpus_in
+from auditor.extractors.closed_archives import is_closed_archive
+from auditor.extractors.compression import crc32
 from auditor.extractors.members import Member
-from auditor.extractors.tars import is_tar, tar_members
+from auditor.extractors.tars import is_tar, may_be_packed, tar_members
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import companion, named_like_library, named_like_package
 from auditor.model.library import Library
 from auditor.model.manifest import LargeFile
-from auditor.model.package_paths import fits_a_package, resolve_links
+from auditor.model.package_paths import fits_a_package, leaves_its_folder, resolve_links
 
 _HEAD_BYTES = 4096
 _LARGE_BYTES = 1_000_000
-_OUTSIDE = re.compile(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)")
 _TARBALL = re.compile(r"\.(tar|tgz|tar\.(gz|zst|bz2))$", re.IGNORECASE)
 # A .conda file is a zip of two tarballs, which are unpacked into one folder.
 _CONDA_PART = re.compile(r"(pkg|info)-[^/]+\.tar\.zst")
@@ -50,6 +49,8 @@ class Tree:
     apple_cpus: dict[str, tuple[str, ...]] = field(default_factory=dict)
     libraries: list[Library] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # Archives that were not opened: of another kind, or compressed and not named like a tarball.
+    closed_archives: list[str] = field(default_factory=list)
     quick: bool = False
 
     def matching(self, pattern: re.Pattern[str]) -> list[str]:
@@ -98,7 +99,7 @@ class TreeReader:
         for member in members:
             path = prefix + posixpath.normpath(member.path)
             self._count(member, path)
-            if _OUTSIDE.search(member.path):
+            if leaves_its_folder(member.path):
                 tree.problems.append(Problem(prefix + member.path, "would be unpacked outside the package's folder"))
             if path in tree.files:
                 tree.problems.append(Problem(path, "is in the archive twice"))
@@ -190,6 +191,8 @@ class TreeReader:
             self._source_bytes += member.size
             self._tree.sources[path] = b"".join(chunks)
         else:
+            if is_closed_archive(path, head) or may_be_packed(head):
+                self._tree.closed_archives.append(path)
             _drain(chunks)
 
     def _has_room_for_source(self, size: int) -> bool:
@@ -264,7 +267,7 @@ class _Summed:
 
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self._chunks:
-            self.crc = isal_zlib.crc32(chunk, self.crc)
+            self.crc = crc32(chunk, self.crc)
             self.size += len(chunk)
             yield chunk
 

@@ -1,4 +1,4 @@
-"""The bytes of one member of a zip. isal inflates them, at twice the speed of zlib."""
+"""The bytes of one member of a zip."""
 
 import struct
 import zipfile
@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-from isal import igzip_lib, isal_zlib
-
 from auditor import limits
 from auditor.errors import LimitError, ReadError
+from auditor.extractors.compression import InflateError, crc32, inflated
 from auditor.extractors.deflate import inflate_part
-from auditor.extractors.members import CHUNK_BYTES
 from auditor.model.packed import HEAD_BYTES, SMALL_BYTES, TAIL_BYTES, Piece, ReadsAhead
 
 LOCAL_MAGIC = b"PK\x03\x04"
@@ -75,9 +73,9 @@ class ZipData:
                 if size > entry.file_size:
                     break
                 self._unpacked = size
-                crc = isal_zlib.crc32(chunk, crc)
+                crc = crc32(chunk, crc)
                 yield chunk
-        except igzip_lib.IsalError as error:
+        except InflateError as error:
             raise ReadError(f"{entry.filename} is damaged: it does not inflate") from error
         if size != entry.file_size or crc != entry.CRC:
             raise ReadError(f"{entry.filename} is damaged: its size or CRC is not the one recorded")
@@ -152,15 +150,3 @@ class ZipData:
     def _will_read(self, start: int, end: int) -> None:
         if isinstance(self._file, ReadsAhead):
             self._file.will_read(start, end)
-
-
-def inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
-    for data in packed:
-        while not inflater.eof:
-            chunk = inflater.decompress(data, CHUNK_BYTES)
-            # The inflater keeps the input that it has not used, and gives nothing once it needs more.
-            data = b""
-            if not chunk:
-                break
-            yield chunk

@@ -16,7 +16,7 @@ _COMPANIONS = {
     "a signature or checksum": r"\.(asc|sig|p7s|md5|sha1|sha256|sha512)$",
     "sources or documentation": r"-(sources|javadoc)\.jar$",
     "a static library": r"\.(a|lib)$",
-    IOS_BUNDLE: r"\.xcframework(/|\.zip$)|(^|/)pod-archive-[^/]*$",
+    IOS_BUNDLE: r"\.xcframework(/|\.zip$)",
     "macOS Finder data": r"(^|/)(\._[^/]*$|__macosx/)",
 }
 _COMPANION_PATTERNS = {what: re.compile(pattern, re.IGNORECASE) for what, pattern in _COMPANIONS.items()}

@@ -47,6 +47,8 @@ class Reference:
     targets: tuple[str, ...]
     # The reference is only followed when all of these exist.
     guards: tuple[str, ...] = ()
+    # For MSBuild: it is only followed in a project whose PlatformTarget is one of these.
+    platform_targets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,10 @@ class Manifest:
     mobile_dependencies: tuple[MobileDependency, ...] = ()
     # The members of a megabyte or more.
     large_files: tuple[LargeFile, ...] = ()
+    # Scripts and classes that it loads, and that were past the limits on what is parsed.
+    unparsed: tuple[str, ...] = ()
+    # A nuspec's minClientVersion.
+    least_client: str = ""
     # The Java release that ORT's classes need.
     java: int | None = None
     # None in a report that was saved before xcframeworks were read.

@@ -14,6 +14,11 @@ def fits_a_package(path: str) -> bool:
     return len(path) <= limits.NAME_BYTES and path.count("/") <= limits.FOLDER_DEPTH
 
 
+def leaves_its_folder(path: str) -> bool:
+    """Absolute, on a drive, or above the folder. Windows takes a backslash for a separator."""
+    return bool(re.search(r"^([/\\]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)", path))
+
+
 def installed_path(member: str) -> str:
     """Where a wheel's member lies in site-packages."""
     return re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", member)

@@ -62,5 +62,7 @@ class Providers(Table):
     bridged: tuple[str, ...]
     plugins: tuple[str, ...]
     plugin_packages: tuple[str, ...]
+    packed_cuda: Span
+    packed_tensorrt: Span
     late_loading: Span
     opening_driver: Span

@@ -11,8 +11,6 @@ from auditor.policy.validation import Table, validated
 @dataclass(frozen=True, kw_only=True)
 class DoctorId(Table):
     id: str
-    # The id that it had in an earlier version. The `rule` of a finding in JSON keeps that one.
-    was: str = ""
     severity: Literal["error", "warning", "note"]
     summary: str
     why: str
@@ -24,12 +22,6 @@ class DoctorIds(Table):
     # By the id of an audit's rule: when doctor reports it.
     shared: dict[str, str]
     own: tuple[DoctorId, ...]
-
-    def released_name(self, name: str) -> str:
-        for each in self.own:
-            if each.id == name and each.was:
-                return each.was
-        return name
 
 
 @cache

@@ -54,6 +54,7 @@ class NeverInstalled(Table):
 class Dotnet(Table):
     systems: tuple[str, ...]
     cpus: tuple[str, ...]
+    newest_nuget: int
 
     def picks(self, runtime: str) -> bool:
         system, _, cpu = runtime.rpartition("-")

@@ -1,20 +1,22 @@
-"""One fault as plain text: at length, in short, or in one line."""
+"""One fault as plain text: at length, in short, or in one sentence."""
 
+import posixpath
+import textwrap
 from collections import defaultdict
 
 from auditor.model.filenames import parse_file_name, tag_python
 from auditor.model.versions import numbers
-from auditor.prose import counted, listed
+from auditor.prose import listed
 from auditor.reports.groups import Group
-from auditor.reports.safe import printable, shortened
+from auditor.reports.safe import printable
 from auditor.reports.terminal import TONES, Terminal
 from auditor.settings.baseline import timeless_path
 
 _MEMBERS_SHOWN = 4
 _LABEL_COLUMNS = 12
 _VALUE_COLUMNS = 24
-# A line keeps this much of what was found, even where it then overflows.
-_LEAST_FOUND = 30
+_NAMED_IN_BRIEF = 3
+_LEAST_WIDTH = 40
 
 
 def heading(group: Group, terminal: Terminal) -> str:
@@ -47,21 +49,31 @@ def details(group: Group, terminal: Terminal) -> list[str]:
     return lines + terminal.wrap(group.excuse or first.message, "  ")
 
 
-def one_line(group: Group, remark: str, terminal: Terminal, *, with_version: bool) -> str:
-    """What was found gives way, so that the line fits."""
-    subject = group.names[0]
-    if len(group.names) > 1:
-        subject = counted(len(group.names), "package")
+def in_brief(group: Group, remark: str, terminal: Terminal, *, with_version: bool) -> list[str]:
+    """One sentence, which is wrapped and never cut."""
+    subject = listed(group.names, _NAMED_IN_BRIEF, " and ")
     if with_version:
         subject = f"{subject} {group.first.version}".strip()
-    if len(group.platforms) == 1:
-        subject += f", {group.platforms[0]}"
-    start = printable(f" {subject}: ")
-    end = printable(f" ({remark})") if remark else ""
-    room = terminal.width - len(_tag(group) + start + end)
-    found = printable(listed((finding.found for finding in group.findings), 1))
-    text = start + shortened(found, max(room, _LEAST_FOUND))
-    return _painted_tag(group, terminal) + terminal.paint(text, "") + terminal.paint(end, "dim")
+    places = group.platforms or [posixpath.basename(member) for member in group.members]
+    if places:
+        subject += f", {listed(places, _NAMED_IN_BRIEF)}"
+    text = f"{subject}: {what_is_wrong(group, remark)}" + (f" ({remark})" if remark else "")
+    first, *rest = textwrap.wrap(
+        printable(f"{_tag(group)} {text}"),
+        max(terminal.width, _LEAST_WIDTH),
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [_painted_tag(group, terminal) + first.removeprefix(_tag(group)), *rest]
+
+
+def what_is_wrong(group: Group, remark: str) -> str:
+    """What was found may be as bare as "none", so it follows what was declared, unless the remark has that."""
+    found = listed((finding.found for finding in group.findings), 1)
+    if not group.first.declared or group.first.declared in remark:
+        return found
+    return f"declared {group.first.declared}; found {found}"
 
 
 def _tag(group: Group) -> str:

@@ -50,9 +50,6 @@ def _of_rule(rule: Rule) -> Explanation:
     doctor = load_doctor_ids()
     if rule.id in doctor.shared:
         sections["doctor"] = f"`doctor` reports it when {doctor.shared[rule.id]}."
-    for each in doctor.own:
-        if each.was == rule.id:
-            sections["note"] = f"In doctor's JSON, a finding whose `rule` is `{rule.id}` means `{each.id}`."
     return Explanation(id=rule.id, severity=rule.severity, summary=rule.summary, sections=sections)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from auditor import limits
 from auditor.analysis.findings import Report
 from auditor.prose import counted, listed
+from auditor.reports.finding_text import what_is_wrong
 from auditor.reports.groups import Group
 from auditor.reports.markup import code, prose, table
 from auditor.reports.outline import Aside, outline_of
@@ -69,7 +70,7 @@ def _finding(group: Group, heading_marks: str) -> str:
 
 
 def _one_line(aside: Aside) -> str:
-    line = f"- {_title(aside.group)}: {_prose(aside.group.first.found)}"
+    line = f"- {_title(aside.group)}: {_prose(what_is_wrong(aside.group, aside.remark))}"
     if aside.remark:
         line += f" ({_prose(aside.remark)})"
     return line

@@ -5,7 +5,7 @@ from itertools import chain
 
 from auditor.analysis.findings import Report
 from auditor.prose import listed
-from auditor.reports.finding_text import at_length, in_short, one_line
+from auditor.reports.finding_text import at_length, in_brief, in_short
 from auditor.reports.groups import Group
 from auditor.reports.outline import Aside, outline_of
 from auditor.reports.overview import rows_of
@@ -27,7 +27,7 @@ def render(report: Report, terminal: Terminal | None = None) -> str:
         rest += [at_length(aside.group, terminal) for aside in outline.asides]
         closing = _remarks(report, terminal)
     else:
-        closing = _in_brief(outline.asides, report, terminal) + _remarks(report, terminal)
+        closing = _asides(outline.asides, report, terminal) + _remarks(report, terminal)
 
     def page(warnings: list[_Block], *, has_more: bool) -> str:
         blocks = [*pressing, *warnings, *rest, [*closing, _last_line(report, terminal, has_more=has_more)]]
@@ -41,7 +41,7 @@ def render(report: Report, terminal: Terminal | None = None) -> str:
     for group in outline.warnings:
         short_lines += in_short(group, terminal)
     short = page([short_lines], has_more=True)
-    shortest = page([_in_brief([Aside(group, "") for group in outline.warnings], report, terminal)], has_more=True)
+    shortest = page([_asides([Aside(group, "") for group in outline.warnings], report, terminal)], has_more=True)
     if _fits(shortest) and not _fits(short):
         return shortest
     return short
@@ -62,8 +62,8 @@ def _remarks(report: Report, terminal: Terminal) -> list[str]:
     return lines
 
 
-def _in_brief(asides: list[Aside], report: Report, terminal: Terminal) -> list[str]:
-    """A line a fault, but the notes of one rule share theirs."""
+def _asides(asides: list[Aside], report: Report, terminal: Terminal) -> list[str]:
+    """A sentence a fault, but the notes of one rule share theirs."""
     versions = {finding.version for finding in report.findings} | {artifact.version for artifact in report.artifacts}
     with_version = len(versions - {""}) > 1
     lines = []
@@ -72,10 +72,10 @@ def _in_brief(asides: list[Aside], report: Report, terminal: Terminal) -> list[s
         if aside.group.label == "note":
             notes[aside.group.first.rule, aside.group.first.version].append(aside)
         else:
-            lines.append(one_line(aside.group, aside.remark, terminal, with_version=with_version))
+            lines += in_brief(aside.group, aside.remark, terminal, with_version=with_version)
     for alike in notes.values():
         findings = tuple(chain.from_iterable(note.group.findings for note in alike))
-        lines.append(one_line(Group(findings), alike[0].remark, terminal, with_version=with_version))
+        lines += in_brief(Group(findings), alike[0].remark, terminal, with_version=with_version)
     return lines
 
 

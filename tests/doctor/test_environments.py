@@ -87,7 +87,7 @@ def test_an_environment_without_pip(env):
 def test_packages_where_the_images_python_does_not_look(system):
     install(system, "/app/deps")
     seen = as_image(system)
-    assert seen.code == 0 and "ENV PYTHONPATH=/app/deps" in seen.text("search-path")
+    assert seen.code == 0 and "ENV PYTHONPATH=/app/deps" in seen.text("not-searched")
     assert not as_image(system, PYTHONPATH="/app/deps").diagnosis.findings
 
 
@@ -100,7 +100,7 @@ def test_only_debians_python_passes_over_local_site_packages(system):
     install(system, "/usr/local/lib/python3.11/site-packages")
     assert not as_image(system).diagnosis.findings
     system.put("/etc", {"debian_version": "12.5"})
-    assert as_image(system).rules("warning") == ["search-path"]
+    assert as_image(system).rules("warning") == ["not-searched"]
 
 
 def test_the_copy_on_pythonpath_is_the_one_that_is_judged(env):

@@ -44,12 +44,12 @@ def test_pip_libraries_need_preloading(env):
 def test_a_release_without_preload_dlls_says_so(env):
     env.put(f"{SITE}/nvidia/cublas/lib", env.cuda(12))
     env.put(f"{SITE}/onnxruntime", {"__init__.py": ""})
-    assert "came with 1.21" in env.doctor(ENV, preload=True).text("search-path")
+    assert "came with 1.21" in env.doctor(ENV, preload=True).text("not-searched")
 
 
 def test_pytorch_copies_are_preloaded_on_windows_only(env, windows):
     env.put(f"{SITE}/torch/lib", env.cuda(12))
-    assert "import torch" in env.doctor(ENV).text("search-path")
+    assert "import torch" in env.doctor(ENV).text("not-searched")
     windows.pip_install("C:/site", "onnxruntime-gpu", "1.22.0", 12, PRELOADING)
     windows.put("C:/site/torch/lib", windows.cuda(12))
     assert windows.doctor("C:/site").rules() == ["preload"]

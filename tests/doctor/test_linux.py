@@ -41,7 +41,7 @@ def test_another_major_is_named(app):
 
 def test_the_remedy_for_a_toolkit_off_the_path_works(app):
     app.put("/usr/local/cuda/lib64", app.cuda(12))
-    assert "export LD_LIBRARY_PATH=/usr/local/cuda/lib64$" in app.doctor("/app").text("search-path")
+    assert "export LD_LIBRARY_PATH=/usr/local/cuda/lib64$" in app.doctor("/app").text("not-searched")
     app.set(LD_LIBRARY_PATH="/usr/local/cuda/lib64")
     assert app.doctor("/app").code == 0
 

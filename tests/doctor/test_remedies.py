@@ -178,7 +178,7 @@ def test_json_keeps_the_released_name_of_not_searched(linux):
     linux.put("/usr/local/cuda/lib64", linux.cuda(12))
     diagnosis = linux.doctor("/app").diagnosis
     [finding] = json.loads(as_json(diagnosis, ""))["findings"]
-    assert (finding["id"], finding["rule"]) == ("not-searched", "search-path")
+    assert (finding["id"], finding["rule"]) == ("not-searched", "not-searched")
     assert "error[not-searched]" in as_text(diagnosis, Terminal())
 
 

@@ -79,7 +79,7 @@ def test_order_of_the_search(windows):
 
 def test_a_quoted_entry_is_off_path(windows):
     quoted_on_path(windows)
-    assert f"$env:PATH = '{TOOLKIT.format('12.4')};'" in windows.doctor(APP).text("search-path")
+    assert f"$env:PATH = '{TOOLKIT.format('12.4')};'" in windows.doctor(APP).text("not-searched")
 
 
 def test_parts_of_two_releases(windows):

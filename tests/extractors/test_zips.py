@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from auditor.errors import ReadError
-from auditor.extractors import zip_data, zips
+from auditor.extractors import compression, zips
 from auditor.extractors.members import CHUNK_BYTES
 from fixtures.libraries import pe
 from fixtures.packages import Link, zip_bytes
@@ -43,13 +43,13 @@ def test_output_that_ends_at_the_edge_of_a_chunk(size):
 @pytest.mark.parametrize("level", [0, 1, 9])
 @pytest.mark.parametrize("step", [1, 7, 4096])
 def test_inflating_whatever_the_input_and_output_sizes(level, step, monkeypatch):
-    monkeypatch.setattr(zip_data, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(compression, "CHUNK_BYTES", 1000)
     parts = [random.Random(1).randbytes(3000), b"", b"", bytes(70_000), b"ab" * 500]
     deflater = zlib.compressobj(level, wbits=-15)
     # Each flush adds an empty block, which is input that gives no output.
     stream = b"".join(deflater.compress(part) + deflater.flush(zlib.Z_FULL_FLUSH) for part in parts) + deflater.flush()
     pieces = (stream[at : at + step] for at in range(0, len(stream), step))
-    assert b"".join(zip_data.inflated(pieces)) == b"".join(parts)
+    assert b"".join(compression.inflated(pieces)) == b"".join(parts)
 
 
 @pytest.mark.parametrize("zip64", [False, True])

@@ -2,7 +2,7 @@
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.requirements import RequiredArtifact
-from auditor.checks.base import Audit, Fault, Outcomes, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Skip, Unchecked
 from auditor.model.listing import Listing
 from auditor.model.platforms import selects
 from auditor.model.roles import PROVIDER, role_of
@@ -22,7 +22,11 @@ def missing_requirements(audit: Audit) -> Outcomes:
         for artifact in audit.artifacts
         if audit.published or not artifact.product or artifact.release == newest.get(artifact.product)
     ]
-    for required in audit.requirements.artifacts:
+    rows = audit.requirements.artifacts
+    if rows and not any(_in_scope(audit, required) for required in rows):
+        yield Unchecked("no row of require.artifacts is for these channels and packages", "not-selected")
+        return
+    for required in rows:
         name = required.package or required.file
         cells = [
             (platform, python)

@@ -19,6 +19,7 @@ from auditor.host.projects import project_folder
 from auditor.model.roles import ASSEMBLY, PROVIDER, role_of_name
 
 _INTERPRETER = re.compile(r"python[\d.]*[wt]?(\.exe)?", re.IGNORECASE)
+_PLACES_IN_USE = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "LD_LIBRARY_PATH", "NODE_PATH", "CLASSPATH")
 # Where each kind of project is built to, by the file that shows its kind.
 _BUILD_FOLDERS = {"pom.xml": "target", "build.gradle*": "build/libs", "*.[cf]sproj": "bin", "*.spec": "dist"}
 
@@ -36,6 +37,17 @@ def find_at(reader: InstallReader, path: PurePath) -> list[Install]:
 
 def find_under(reader: InstallReader, top: PurePath) -> list[Install]:
     return in_applications(reader, top, look_under(reader.host, top))
+
+
+def find_in_image(reader: InstallReader) -> list[Install]:
+    """Every copy, less those in the caches of package managers that the image's start does not lead into."""
+    host, top = reader.host, reader.host.path("/")
+    named = [host.path(".")]
+    for variable in _PLACES_IN_USE:
+        named += host.folders_in(variable)
+    # PATH names an environment's bin folder, and its packages lie beside that.
+    in_use = [host.real(folder.parent if folder.name == "bin" else folder) for folder in named]
+    return in_applications(reader, top, look_under(host, top, in_use))
 
 
 def find_active(reader: InstallReader) -> list[Install]:

@@ -10,8 +10,9 @@ from auditor.doctor.install import Install
 from auditor.host import Host
 from auditor.model.roles import ASSEMBLY
 
+# As a key. The same name stands in lower case as the value of `path`.
 _NUGET_PACKAGE = re.compile(
-    r'"(Microsoft\.ML\.OnnxRuntime(?:\.Gpu|\.DirectML)?)(?:\.Windows|\.Linux)?/([\w.-]+)"', re.IGNORECASE
+    r'"(Microsoft\.ML\.OnnxRuntime(?:\.Gpu|\.DirectML)?)(?:\.Windows|\.Linux)?/([\w.-]+)"\s*:', re.IGNORECASE
 )
 
 

@@ -1,7 +1,8 @@
 """One walk over a folder, for every file that could be ONNX Runtime or could hold it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePath
 
 from auditor import limits
@@ -26,12 +27,13 @@ class Sightings:
     programs: list[PurePath] = field(default_factory=list)
 
 
-def look_under(host: Host, top: PurePath) -> Sightings:
+def look_under(host: Host, top: PurePath, in_use: Sequence[PurePath] = ()) -> Sightings:
+    """The folders `in_use` are examined even where they lie in a cache, as Poetry's environments do."""
     found = Sightings()
     seen = 0
     # An image does not run the Android apps that lie in it.
     archives = JAVA_ARCHIVES if host.image else APP_ARCHIVES
-    for contents in walk_without_caches(host, top):
+    for contents in chain.from_iterable(walk_without_caches(host, each) for each in _starts(host, top, in_use)):
         seen += len(contents.files) + len(contents.subfolders)
         # An image has limits of its own.
         if seen > MOST_FILES and not host.image:
@@ -49,6 +51,16 @@ def look_under(host: Host, top: PurePath) -> Sightings:
         if len(found.libraries) > limits.LIBRARIES:
             raise ReadError(f"it holds more than {limits.LIBRARIES} files of ONNX Runtime's; name one application")
     return found
+
+
+def _starts(host: Host, top: PurePath, in_use: Sequence[PurePath]) -> list[PurePath]:
+    """`top`, and each folder in use that no walk from an earlier one would reach."""
+    starts = [top]
+    for folder in sorted(filter(host.is_folder, in_use)):
+        above = [start for start in starts if folder.is_relative_to(start)]
+        if all(set(folder.relative_to(start).parts) & set(_CACHES) for start in above):
+            starts.append(folder)
+    return starts
 
 
 def walk_without_caches(host: Host, top: PurePath) -> Iterator[FolderContents]:

@@ -34,15 +34,14 @@ class SavedImage:
 
 def saved_images(store: Store) -> list[SavedImage]:
     """Every image that the store holds. Docker 25 and later write both kinds of manifest, and OCI's says more."""
-    if store.has("index.json"):
-        found = list(_OciWalk(store).images_in(_parse(store, Blob("index.json", ""), OciDocument), []))
-    elif not store.has("manifest.json"):
+    if not store.has("index.json") and not store.has("manifest.json"):
         raise ReadError("it has neither index.json nor manifest.json; is it truncated, or not a saved image?")
-    elif store.document("manifest.json").lstrip().startswith(b"{"):
+    found = _oci_images(store, "index.json") if store.has("index.json") else []
+    # Early Docker 25 leaves index.json empty when it saves an image by its id.
+    if not found and store.has("manifest.json"):
         # Skopeo's dir: format has one OCI manifest under Docker's name.
-        found = list(_OciWalk(store).images_in(_parse(store, Blob("manifest.json", ""), OciDocument), []))
-    else:
-        found = list(_docker_images(store))
+        is_oci = store.document("manifest.json").lstrip().startswith(b"{")
+        found = _oci_images(store, "manifest.json") if is_oci else list(_docker_images(store))
     distinct: dict[str, SavedImage] = {}
     for image in found:
         same = distinct.setdefault(repr((image.configuration, image.layers)), image)
@@ -50,6 +49,10 @@ def saved_images(store: Store) -> list[SavedImage]:
     if not distinct:
         raise ReadError("its manifests name no image that it holds")
     return list(distinct.values())
+
+
+def _oci_images(store: Store, name: str) -> list[SavedImage]:
+    return list(_OciWalk(store).images_in(_parse(store, Blob(name, ""), OciDocument), []))
 
 
 def _docker_images(store: Store) -> Iterator[SavedImage]:

@@ -16,8 +16,8 @@ from auditor.fetchers.http.urls import host
 if TYPE_CHECKING:
     from auditor.fetchers.http.transport import Stream
 
-# What stores answer to a signature that has run out.
-_EXPIRED = (400, 401, 403, 404, 410)
+# What stores answer to a signature that has run out. 618 is GitHub's own.
+_EXPIRED = (400, 401, 403, 404, 410, 618)
 _CONTENT_RANGE = re.compile(r"bytes ([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18})", re.IGNORECASE)
 
 

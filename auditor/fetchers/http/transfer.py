@@ -39,8 +39,8 @@ def probe(http: Http, file: RemoteFile, known: str = "") -> RemoteFile:
     return replace(file, validator=file.validator or validator_of(reply))
 
 
-def is_served(http: Http, file: RemoteFile, size: int) -> bool:
-    """Asks for one byte. False if something else than a file of this size comes, and a FetchError if nothing does."""
+def is_served(http: Http, file: RemoteFile, size: int, validator: str) -> bool:
+    """Asks for one byte. False if the file has another size or validator, and a FetchError if nothing comes."""
     reply = _first_byte(http, file, {"Range": "bytes=0-0"})
     if reply.status == 501:
         # It refuses the range, which says nothing about the file.
@@ -48,6 +48,8 @@ def is_served(http: Http, file: RemoteFile, size: int) -> bool:
     if reply.status == 416:
         return False
     stated_size = whole_size(reply.require())
+    if validator and validator_of(reply) != validator:
+        return False
     if stated_size is None:
         return "html" not in reply.headers.get("content-type", "").lower()
     return stated_size == size

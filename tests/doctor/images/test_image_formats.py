@@ -59,7 +59,7 @@ def test_a_file_system_without_layers(images, tmp_path, packing):
     else:
         source = images.save(COMPRESSIONS[packing](tar_of(files)))
     seen = images.doctor(source)
-    assert seen.rules() == ["search-path"] and "--env" in seen.diagnosis.notices[0]
+    assert seen.rules() == ["not-searched"] and "--env" in seen.diagnosis.notices[0]
     assert images.doctor(source, variables={"LD_LIBRARY_PATH": "/opt/cuda/lib64"}).code == 0
 
 

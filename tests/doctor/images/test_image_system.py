@@ -49,7 +49,7 @@ def test_the_images_variables_and_folder_count_and_env_overrides_them(images):
 def test_the_images_loader_cache(images, layer_of):
     layers = [images.base, images.app, under("srv/cuda", images.cuda_files)]
     cache = layer_of(lambda machine: machine.cache(*(f"/srv/cuda/{name}" for name in images.cuda_files)))
-    assert "/srv/cuda" in images.doctor(Image(layers)).text("search-path")
+    assert "/srv/cuda" in images.doctor(Image(layers)).text("not-searched")
     assert images.doctor(Image([*layers, cache])).node("libcudart.so.12").detail == "ld.so.cache"
 
 
