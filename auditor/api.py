@@ -7,9 +7,10 @@ from auditor.analysis.findings import Report
 from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import read_contents
 from auditor.model.facts import Contents
+from auditor.pipeline.against import validate_against
 from auditor.pipeline.judge import audit_of, judge
 from auditor.pipeline.local import gather_local
-from auditor.pipeline.previous import gather_previous, validate_against
+from auditor.pipeline.previous import gather_previous
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.reading import named
 from auditor.pipeline.run import Run

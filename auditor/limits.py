@@ -31,6 +31,9 @@ TABLE_ENTRIES = 4_096
 NAME_BYTES = 8_192
 GPU_IMAGES = 500_000
 
+# How long a run waits for another to finish writing a state or a catalogue.
+LOCK_SECONDS = 120
+
 REPLY_BYTES = 64 * MIB
 PAGES = 200
 REDIRECTS = 10

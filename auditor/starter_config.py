@@ -1,4 +1,4 @@
-"""What `ort-audit init` prints: a configuration that holds the next release to a good one."""
+"""What `ort-audit init` writes: a configuration that holds the next release to a good one."""
 
 import json
 import math

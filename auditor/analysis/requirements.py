@@ -1,13 +1,14 @@
 """What the configuration demands of a release."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.selection import Selection, parse_python
 from auditor.model.platforms import parse_selector
-from auditor.policy.declarations import package_matches, stated_value
+from auditor.policy.channels import Channel
+from auditor.policy.declarations import package_key, package_matches, stated_value
 from auditor.policy.validation import Table, as_value_error
 
 # Among required GPUs: plain PTX, which the driver compiles for GPUs that do not exist yet.
@@ -77,6 +78,16 @@ class RequiredArtifact(Table):
 class Requirements(Table):
     artifacts: tuple[RequiredArtifact, ...] = ()
     gpus: tuple[str, ...] = ()
+
+    def also_on(self, name: str, channel: Channel) -> "Requirements":
+        """A feed is held to the rows of the channel that it follows, where it has none of its own for the package."""
+        own = {(package_key(each.package), each.file) for each in self.artifacts if each.channel.lower() == name}
+        added = []
+        for each in self.artifacts:
+            is_followed = bool(channel.follows) and each.channel.lower() == channel.follows.lower()
+            if is_followed and (package_key(each.package), each.file) not in own:
+                added.append(replace(each, channel=name))
+        return replace(self, artifacts=(*self.artifacts, *added))
 
     def gpus_for(self, artifact: Artifact, platform: str) -> list[str]:
         """The names, in lower case, of the GPUs that one build must run on."""

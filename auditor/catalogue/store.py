@@ -15,11 +15,10 @@ from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
+from auditor.storage.atomic import locked
 from auditor.storage.catalogue import load_catalogue, save_catalogue
 from auditor.storage.collect import catalogue_of, files_named, wheels_in
 from auditor.storage.entries import Catalogue, Place, Wheels
-
-__all__ = ["check_catalogue", "load_catalogue", "update_catalogue", "update_file", "updated"]
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,14 @@ def update_catalogue(
     path: Path, reports: Sequence[Report], policy: Policy, withdrawn: Iterable[tuple[str, str, Version]] = ()
 ) -> list[str]:
     """Add what a scan read, and say what was left out. A new file starts from the packed catalogue."""
-    update = updated(load_catalogue(path if path.exists() else None), reports, [], policy)
     gone = {(channel, package_key(package), version) for channel, package, version in withdrawn}
 
     def is_withdrawn(place: Place) -> bool:
         return (place.channel, package_key(place.package), place.release) in gone
 
-    save_catalogue(update.catalogue.where(lambda place: not is_withdrawn(place)), path)
+    with locked(path):
+        update = updated(load_catalogue(path if path.exists() else None), reports, [], policy)
+        save_catalogue(update.catalogue.where(lambda place: not is_withdrawn(place)), path)
     removed = update.catalogue.where(is_withdrawn)
     names = [f"{place.package} {place.version}" for place in (*removed.builds, *removed.wheels)]
     return update.left_out + ([_notice("the channel has withdrawn it", names)] if names else [])
@@ -57,9 +57,10 @@ def update_file(path: Path, reports: Sequence[Report], lists: Iterable[tuple[str
     wheels: list[Wheels] = []
     for channel, file in lists:
         wheels += wheels_in(policy.channel_name(channel), _wheel_list(file), policy)
-    old = load_catalogue(path) if path.exists() else Catalogue(builds=())
-    update = updated(old, reports, wheels, policy)
-    save_catalogue(update.catalogue, path)
+    with locked(path):
+        old = load_catalogue(path) if path.exists() else Catalogue(builds=())
+        update = updated(old, reports, wheels, policy)
+        save_catalogue(update.catalogue, path)
     return update
 
 

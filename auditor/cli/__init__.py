@@ -4,7 +4,10 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -13,6 +16,7 @@ from typer.core import TyperGroup
 
 from auditor import __version__
 from auditor.cli.groups import flattened
+from auditor.cli.output_files import prepare_command_line
 from auditor.cli.stderr import say
 from auditor.errors import AuditError, UsageError, describe
 
@@ -72,6 +76,16 @@ def _with_implied_audit(arguments: list[str]) -> list[str]:
     return ["audit", *arguments] if options_first and any(map(_is_release, arguments)) else arguments
 
 
+@contextmanager
+def _stopping_as_for_ctrl_c() -> Iterator[None]:
+    """A CI system cancels a job with SIGTERM, whose default would leave unpacked files behind."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def main(arguments: list[str] | None = None) -> None:
     # Python's last garbage collections would take a seventh of a short command's time.
     atexit.register(gc.freeze)
@@ -80,7 +94,9 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = _with_implied_audit(sys.argv[1:] if arguments is None else arguments)
     try:
-        make_app((words[0],) if words and words[0] in COMMANDS else COMMANDS)(words, prog_name="ort-audit")
+        prepare_command_line(words)
+        with _stopping_as_for_ctrl_c():
+            make_app((words[0],) if words and words[0] in COMMANDS else COMMANDS)(words, prog_name="ort-audit")
     except (AuditError, OSError, MemoryError) as error:
         say(f"error: {describe(error)}")
         sys.exit(_USAGE if isinstance(error, UsageError) else _INCOMPLETE)

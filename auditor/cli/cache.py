@@ -1,6 +1,6 @@
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from auditor.cli.flags import CacheDir
 from auditor.cli.output import Output
@@ -9,7 +9,6 @@ from auditor.cli.output import Output
 def command(
     *,
     action: Annotated[Literal["show", "clear"], Argument(case_sensitive=False)] = "show",
-    clear: Annotated[bool, Option("--clear", help="The same as `cache clear`.")] = False,
     cache_dir: CacheDir = None,
     output: Output,
 ) -> None:
@@ -26,7 +25,7 @@ def command(
     cache = Cache(cache_dir)
     usage = cache.usage()
     line = f"{usage.folder}: facts of {counted(usage.packages, 'package')}, {size_text(usage.size)}"
-    if clear or action == "clear":
+    if action == "clear":
         cache.clear()
         line = f"cleared {line}"
         usage = cache.usage()

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from auditor.cli.flags import Declaring, Gating, Narrowing, Running, To, options_from, split, to_pairs
+from auditor.cli.flags import Declaring, Gating, NarrowingFiles, Running, To, options_from, split, to_pairs
 from auditor.cli.output import Output
 from auditor.cli.progress import showing_progress
 
@@ -21,7 +21,7 @@ def command(
     exclude: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Leave out the files and folders that match. Repeatable.")
     ] = None,
-    narrowing: Narrowing,
+    narrowing: NarrowingFiles,
     declaring: Declaring,
     gating: Gating,
     output: Output,

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 def _channels(incomplete: str) -> list[str]:
     from auditor.policy import load_policy
 
-    return [name for name in (*load_policy().channels, "all") if name.startswith(incomplete)]
+    return [name for name in load_policy().channels if name.startswith(incomplete)]
+
+
+def _channels_or_all(incomplete: str) -> list[str]:
+    return _channels(incomplete) + (["all"] if "all".startswith(incomplete) else [])
 
 
 def _products(incomplete: str) -> list[str]:
@@ -46,7 +50,11 @@ def pairs(flag: str, shape: str, values: list[str] | None) -> list[tuple[str, st
 class Narrowing:
     channel: Annotated[
         list[str] | None,
-        Option(metavar="NAME", autocompletion=_channels, help="nuget, pypi, maven, github, npm, a side feed, or all."),
+        Option(
+            metavar="NAME",
+            autocompletion=_channels_or_all,
+            help="nuget, pypi, maven, github, npm, a side feed, or all.",
+        ),
     ] = None
     package: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this package; a meta package brings its parts.")
@@ -67,6 +75,16 @@ class Narrowing:
     def settings(self) -> dict[str, Any]:
         given = {"channels": self.channel, "packages": self.package, "platforms": self.platform, "pythons": self.python}
         return {name: split(values) for name, values in given.items()} | {"product": self.product}
+
+
+@dataclass(frozen=True)
+class NarrowingFiles(Narrowing):
+    channel: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", autocompletion=_channels, help="Where the files will go: pypi, nuget-cuda-12 and so on."
+        ),
+    ] = None
 
 
 @dataclass(frozen=True)

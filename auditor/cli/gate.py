@@ -8,7 +8,8 @@ from pathlib import Path
 
 from auditor import cli
 from auditor.analysis.findings import EXIT_CODES
-from auditor.cli.gate_inputs import REPORT_FILES, GateCommand, command_from_inputs, lines_of
+from auditor.cli.gate_inputs import REPORT_FILES, GateCommand, command_from_inputs, lines_of, other_inputs
+from auditor.cli.output_files import prepare
 from auditor.cli.stderr import say
 from auditor.errors import UsageError
 from auditor.reports import azure
@@ -42,9 +43,8 @@ def main(system: str) -> int:
         for path in lines_of(name):
             files[name] = Path(path).expanduser().absolute()
     try:
-        for file in files.values():
-            # An earlier run's file must not pass for this one's.
-            file.unlink(missing_ok=True)
+        # Also when the inputs are wrong, an earlier run's file must not pass for this one's.
+        prepare(list(files.values()), other_inputs())
         command = command_from_inputs()
     except (UsageError, OSError) as error:
         say(f"error: {error}")

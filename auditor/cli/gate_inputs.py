@@ -32,6 +32,12 @@ def lines_of(name: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+def other_inputs() -> list[str]:
+    """Every line of the inputs that name no report file."""
+    names = [name.removeprefix("GATE_").lower() for name in os.environ if name.startswith("GATE_")]
+    return [line for name in names if name not in REPORT_FILES for line in lines_of(name)]
+
+
 def command_from_inputs() -> GateCommand:
     name = _chosen_command()
     _refuse_inputs_of_other_commands(name)

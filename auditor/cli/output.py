@@ -15,7 +15,6 @@ import typer
 from auditor.cli.flags import pairs
 from auditor.cli.stderr import discard
 from auditor.errors import AuditError, UsageError, describe
-from auditor.model.filenames import named_like_library, named_like_package
 from auditor.reports import FORMATS, render
 from auditor.reports.terminal import Terminal
 
@@ -43,18 +42,9 @@ class Output:
 
     def validate(self, formats: Sequence[str] = FORMATS) -> None:
         """Before the work, so that a typo does not cost a download."""
-        files = self._files()
-        for name in (_format(self.format), *(file.format for file in files)):
+        for name in (_format(self.format), *(file.format for file in self._files())):
             if name not in formats:
                 raise UsageError(f"unknown format '{name}'; this command has {', '.join(formats)}")
-        paths = [file.path for file in files]
-        for path in paths:
-            if path.is_dir():
-                raise UsageError(f"--output: {path} is a folder")
-            if paths.count(path) > 1:
-                raise UsageError(f"--output: {path} is named twice")
-            if named_like_package(path.name) or named_like_library(path.name):
-                raise UsageError(f"--output: {path} is named like a package or a library, and will not be overwritten")
 
     def write(self, text: Callable[[Terminal], str], others: Mapping[str, Callable[[], str]]) -> None:
         def rendered(name: str, terminal: Terminal) -> str:

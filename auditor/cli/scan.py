@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from auditor.cli.flags import FailOn, Narrowing, Running, options_from
 from auditor.cli.output import Output
+from auditor.cli.output_files import is_same_file
 from auditor.cli.progress import showing_progress
 from auditor.errors import UsageError
 from auditor.model.versions import Version
@@ -49,6 +50,8 @@ def command(
     output.validate()
     if last and since is not None:
         raise UsageError("give --last or --since, not both")
+    if state and update_catalogue and is_same_file(state.expanduser(), update_catalogue):
+        raise UsageError(f"--state and --update-catalogue both name {state}; each needs a file of its own")
     all_products = narrowing.product.strip().lower() == "all"
     if all_products:
         if since is not None or narrowing.package:

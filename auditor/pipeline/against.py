@@ -15,8 +15,8 @@ from auditor.pipeline.collected import Collected
 from auditor.pipeline.gather import gather
 from auditor.pipeline.judge import audit_of, judge
 from auditor.pipeline.local import gather_local
-from auditor.pipeline.plan import Request, make_plan
-from auditor.pipeline.requests import versions_on
+from auditor.pipeline.plan import make_plan
+from auditor.pipeline.requests import Request, versions_on
 from auditor.pipeline.run import Run
 from auditor.storage.catalogue import load_catalogue
 from auditor.storage.documents import is_json

@@ -1,9 +1,11 @@
 """A bundle is a zip or a tarball of build artifacts. It is unpacked, and then searched like a folder."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,39 +14,73 @@ from auditor.errors import ReadError
 from auditor.extractors.members import Member
 from auditor.extractors.tars import is_tar, tar_members
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
-from auditor.model.filenames import companion, named_like_package, parse_file_name
-from auditor.model.package_paths import fits_a_package
+from auditor.model.facts import NESTED, Contents
+from auditor.model.filenames import IOS_BUNDLE, companion, named_like_package, parse_file_name
+from auditor.model.manifest import Manifest
+from auditor.model.package_paths import fits_a_package, leaves_its_folder, resolve_links
 
 _PLAIN_ARCHIVE = re.compile(r"\.(zip|tgz|tar|tar\.(gz|bz2|zst))$", re.IGNORECASE)
 # What marks a bundle among its members. A bare .aar, .jar or .tar does not: packages and images hold those.
 _PACKED_ENDING = re.compile(r"\.(whl|nupkg|zip|tgz|tar\.gz)$", re.IGNORECASE)
-# Absolute, on a drive, or above the folder. Windows takes a backslash for a separator, and a colon for a drive.
-_UNSAFE = re.compile(r"^/|[\\:]|(^|/)\.\.(/|$)")
+_NPM_MANIFEST = "package/package.json"
+# What shows, below the name of an inner archive, that it is a wheel, a nupkg, an npm package or a release archive.
+_INNER_MANIFEST = re.compile(r"[^/]+\.dist-info/METADATA|[^/]+\.nuspec|package/package\.json|[^/]+/VERSION_NUMBER")
+# Applications and nupkgs hold jars and aars as parts of themselves.
+_INNER_JAVA = re.compile(r"AndroidManifest\.xml|ai/onnxruntime/.+")
+_NOT_IN_WINDOWS_NAMES = re.compile(r'[<>:"|?*\\]')
 
 
 def is_bundle(path: Path) -> bool:
-    """False for a file that cannot be listed too: reading it as a package will say why."""
+    """By its members' names. False for a file that cannot be listed too: reading it as a package will say why.
+
+    A release's own tarballs are not listed, which would inflate them twice. `is_bundle_after_all` makes up for that.
+    """
     name = parse_file_name(path.name)
-    if name and name.kind != "npm":
+    if name and (name.kind != "npm" or name.package.lower().startswith("onnxruntime")):
         return False
-    if named_like_package(path.name) and not _PLAIN_ARCHIVE.search(path.name):
+    if _is_named_for_a_client(path.name):
         return False
     with suppress(OSError, ReadError):
         if path.is_file():
             with path.open("rb") as file:
-                return _holds_a_package(_members(file))
+                paths = [member.path for member in _members(file)]
+            return _NPM_MANIFEST not in paths and any(map(_is_named_as_a_package, paths))
     return False
 
 
-def _holds_a_package(members: Iterator[Member]) -> bool:
-    for index, member in enumerate(members):
-        # npm packs everything under this folder, so its tarball need not be read twice.
-        if index == 0 and member.path.startswith("package/") and not named_like_package(member.path):
-            return False
-        name = posixpath.basename(member.path)
-        if not companion(member.path) and (_PACKED_ENDING.search(name) or parse_file_name(name)):
-            return True
-    return False
+def is_bundle_after_all(name: str, contents: Contents) -> bool:
+    """By what was read of it."""
+    manifest = contents.manifest
+    if manifest.kind != "archive" or _is_named_for_a_client(name):
+        return False
+    # An archive of links alone may have packed a link in the place of each package.
+    has_only_links = manifest.links and not (contents.libraries or manifest.frameworks or manifest.version)
+    return bool(packages_inside(manifest) or has_only_links)
+
+
+def _is_named_for_a_client(name: str) -> bool:
+    return named_like_package(name) and not _PLAIN_ARCHIVE.search(name)
+
+
+def _is_named_as_a_package(path: str) -> bool:
+    name = posixpath.basename(path)
+    return not companion(path) and bool(_PACKED_ENDING.search(name) or parse_file_name(name))
+
+
+def packages_inside(manifest: Manifest) -> list[str]:
+    """The members of a file that was read which are packages themselves, whatever they are called."""
+    is_plain = manifest.kind == "archive"
+    inner = []
+    for path in manifest.files:
+        member, is_nested, _ = path.partition(NESTED)
+        if is_nested:
+            below = path.rpartition(NESTED)[2]
+            is_package = bool(_INNER_MANIFEST.fullmatch(below) or (is_plain and _INNER_JAVA.fullmatch(below)))
+        else:
+            is_package = is_plain and named_like_package(member) and bool(parse_file_name(posixpath.basename(member)))
+        if is_package and not companion(member) and member != "classes.jar":
+            inner.append(member)
+    return list(dict.fromkeys(inner))
 
 
 def _members(file: BinaryIO) -> Iterator[Member]:
@@ -55,6 +91,13 @@ def _members(file: BinaryIO) -> Iterator[Member]:
     return tar_members(file) if is_tar(head) else iter(())
 
 
+@dataclass(frozen=True)
+class Unpacked:
+    folder: Path
+    # The links that lead to nothing in the bundle, and were not made.
+    dead_links: list[str]
+
+
 class Unpacker:
     """Unpacks bundles below one scratch folder, within one limit for them all."""
 
@@ -62,7 +105,7 @@ class Unpacker:
         self._scratch, self._checkpoint = scratch, checkpoint
         self._bundles = self._members = self._bytes = 0
 
-    def unpack(self, bundle: Path) -> Path:
+    def unpack(self, bundle: Path) -> Unpacked:
         self._bundles += 1
         folder = self._scratch / str(self._bundles)
         folder.mkdir()
@@ -70,19 +113,18 @@ class Unpacker:
         with bundle.open("rb") as file:
             for member in _members(file):
                 self._admit(member)
-                path = posixpath.normpath(member.path)
+                path = _local_name(member.path)
                 if member.link is None:
                     self._write(folder / path, member)
                     files.add(path)
                 else:
-                    links[path] = member.link
-        _make_links(folder, links, files)
-        return folder
+                    links[path] = _local_name(posixpath.join(posixpath.dirname(member.path), member.link))
+        return Unpacked(folder, _make_links(folder, links, files))
 
     def _admit(self, member: Member) -> None:
         self._members += 1
         self._bytes += member.size
-        if _UNSAFE.search(member.path) or not fits_a_package(member.path):
+        if leaves_its_folder(member.path) or not fits_a_package(member.path):
             raise ReadError(f"{member.path[:200]} cannot be unpacked safely under that name")
         if self._members > limits.MEMBERS:
             raise ReadError(f"the archives of build artifacts have more than {limits.MEMBERS} members")
@@ -95,22 +137,34 @@ class Unpacker:
             raise ReadError(f"{member.path} is in the archive twice")
         with path.open("xb") as file:
             # Symbols are large, and only their names are looked at.
-            if companion(member.path):
+            if companion(member.path) not in (None, IOS_BUNDLE) and not _PLAIN_ARCHIVE.search(member.path):
                 return
             for chunk in member.chunks():
                 self._checkpoint()
                 file.write(chunk)
 
 
-def _make_links(folder: Path, links: dict[str, str], files: set[str]) -> None:
-    """Only links to the bundle's own files are made, so that none leads out of the folder."""
-    for path in links:
-        target = path
-        for _ in range(limits.LINK_HOPS):
-            if target in links:
-                target = posixpath.normpath(posixpath.join(posixpath.dirname(target), links[target]))
-        if target in files:
-            # Windows lets few users make links. The file that the link leads to is audited all the same.
-            with suppress(OSError):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).symlink_to(posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}")))
+def _local_name(path: str) -> str:
+    """Logs are often named by the time of day, with colons."""
+    path = posixpath.normpath(path)
+    return _NOT_IN_WINDOWS_NAMES.sub("_", path) if os.name == "nt" else path
+
+
+def _make_links(folder: Path, links: dict[str, str], files: set[str]) -> list[str]:
+    """Only links to the bundle's own files and folders are made, so that none leads out of it. Returns the others."""
+    held = set(files)
+    for path in files:
+        while (path := posixpath.dirname(path)) and path not in held:
+            held.add(path)
+    dead = []
+    for path in sorted(links):
+        target = resolve_links(path, links)
+        # A link below another would be made wherever that one leads.
+        if target not in held or resolve_links(posixpath.dirname(path), links) != posixpath.dirname(path):
+            dead.append(path)
+            continue
+        # Windows lets few users make links. The file that the link leads to is audited all the same.
+        with suppress(OSError):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).symlink_to(posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}")))
+    return dead

@@ -1,15 +1,21 @@
-"""Finds what there is to audit under the paths that a user gave."""
+"""Finds what there is to audit under the paths that a user gave.
+
+Every file becomes a candidate, is named as skipped or, if it could hold a package and cannot be read, is a problem.
+"""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from auditor import limits
 from auditor.binaries import sniff
 from auditor.errors import ReadError, UsageError, describe
-from auditor.extractors import is_readable
+from auditor.extractors import may_be_a_package
+from auditor.extractors.closed_archives import CANNOT_OPEN, is_closed_archive
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_library, named_like_package
 from auditor.pipeline.bundles import Unpacker, is_bundle
@@ -18,6 +24,9 @@ from auditor.pipeline.patterns import Exclusions, expanded
 
 # What wget and browsers add to a second or an unfinished download.
 _DOWNLOAD_ENDING = re.compile(r"\.(\d+|part|crdownload|download)$")
+_EXCLUDED = "left out by --exclude"
+_DEAD_LINK = "a link to something that is not there, which may be a package; mend it, or --exclude it"
+_HEAD_BYTES = 4096
 
 # The channels that a path may be bound for. Empty for the default channel of each file's kind.
 Channels = tuple[str, ...]
@@ -30,8 +39,18 @@ class Candidate:
     # How the user knows it: its path, or drop.zip!/inner.whl for a file from a bundle.
     label: str
     name: str
+    # As in Given.
+    below: str
+    typed: str
+    # How many bundles it lies in.
+    depth: int = 0
     # For a folder of loose libraries: the files that are read together as one package.
     loose: tuple[Path, ...] = ()
+
+    def inside(self, path: Path, name: str) -> "Candidate":
+        """For a folder: the file at `path`, which is `name` below it."""
+        label = self.label + NESTED + name if self.depth else os.path.join(self.label, name)  # noqa: PTH118
+        return replace(self, path=path, label=label, name=path.name, below=posixpath.join(self.below, name))
 
 
 class CandidateSearch:
@@ -41,19 +60,46 @@ class CandidateSearch:
         self._seen: set[tuple[str, Channels]] = set()
 
     def find(self, bound: Sequence[tuple[Channels, Path]]) -> list[Candidate]:
-        paths = [(channels, path) for channels, pattern in bound for path in expanded(pattern)]
+        paths = [(channels, given) for channels, pattern in bound for given in expanded(pattern)]
         found = []
-        for channels, path in paths:
+        for channels, given in paths:
+            path = given.path
+            candidate = Candidate(path, channels, str(path), path.name, given.below, given.typed)
+            if self._is_excluded(candidate, path.name):
+                continue
             if os.path.isdir(path):  # noqa: PTH112 (it cannot raise)
-                folder = Candidate(path, channels, str(path), path.resolve().name)
-                found += self._in_folder(folder, os.path.join(path, ""), 0)  # noqa: PTH118 (for the separator)
-            elif self._exclusions.excludes(str(path)):
-                self._collected.skip(path.name, "left out by --exclude")
-            elif (what := companion(path.name)) and what != IOS_BUNDLE:
+                found += self._in_folder(replace(candidate, name=path.resolve().name))
+            elif what := _companion(path, path.name):
                 self._collected.skip(path.name, what)
             else:
-                found += self._opened(Candidate(path, channels, str(path), path.name), 0)
+                found += self._opened(candidate)
         return found
+
+    def in_bundle(self, file: Candidate) -> list[Candidate]:
+        self.bundles.append(file)
+        try:
+            if file.depth >= limits.NESTING:
+                raise ReadError(f"archives are nested more than {limits.NESTING} deep")
+            unpacked = self._unpacker.unpack(file.path)
+        except (OSError, ValueError, ReadError) as error:
+            self._collected.problems.append(Problem(file.label, describe(error)))
+            return []
+        folder = replace(file, path=unpacked.folder, depth=file.depth + 1)
+        for name in unpacked.dead_links:
+            link = folder.inside(folder.path / name, name)
+            if self._is_excluded(link, name):
+                continue
+            if what := companion(name):
+                self._collected.skip(name, what)
+            else:
+                self._collected.problems.append(Problem(link.label, _DEAD_LINK))
+        return self._in_folder(folder)
+
+    def _is_excluded(self, candidate: Candidate, name: str) -> bool:
+        is_excluded = self._exclusions.excludes(candidate.typed, candidate.below)
+        if is_excluded:
+            self._collected.skip(name, _EXCLUDED)
+        return is_excluded
 
     def _is_new(self, candidate: Candidate) -> bool:
         """A file may be named twice: by itself, and by way of its folder."""
@@ -63,56 +109,59 @@ class CandidateSearch:
         self._seen.add(key)
         return True
 
-    def _opened(self, file: Candidate, depth: int) -> list[Candidate]:
+    def _opened(self, file: Candidate) -> list[Candidate]:
         """The file itself, or what it holds if it is a bundle."""
         if not self._is_new(file):
             return []
-        if not is_bundle(file.path):
-            return [file]
-        self.bundles.append(file)
-        try:
-            if depth >= limits.NESTING:
-                raise ReadError(f"archives are nested more than {limits.NESTING} deep")
-            folder = self._unpacker.unpack(file.path)
-        except (OSError, ValueError, ReadError) as error:
-            self._collected.problems.append(Problem(file.label, describe(error)))
-            return []
-        return self._in_folder(Candidate(folder, file.channels, file.label, file.name), file.label + NESTED, depth + 1)
+        return self.in_bundle(file) if is_bundle(file.path) else [file]
 
-    def _in_folder(self, folder: Candidate, prefix: str, depth: int) -> list[Candidate]:
+    def _in_folder(self, folder: Candidate) -> list[Candidate]:
         packages, others = [], []
-        has_libraries = has_packages = False
+        kinds = set()
         for path in self._walk(folder.path):
             name = path.relative_to(folder.path).as_posix()
-            if self._exclusions.excludes(prefix + name):
-                self._collected.skip(name, "left out by --exclude")
+            file = folder.inside(path, name)
+            if self._is_excluded(file, name):
                 continue
-            kind = "other" if companion(name) else self._kind_of(path)
+            kind = self._kind_of(file, name)
+            kinds.add(kind)
             if kind == "package":
-                has_packages = True
-                packages += self._opened(Candidate(path, folder.channels, prefix + name, path.name), depth)
-            elif kind == "library":
-                has_libraries = True
-                others.append(path)
+                packages += self._opened(file)
+            elif kind == "unreadable":
+                continue
             elif path.is_file() or path.is_symlink():
                 others.append(path)
-        if has_libraries:
-            loose = Candidate(folder.path, folder.channels, folder.label, folder.name, tuple(others))
+            else:
+                self._collected.skip(name, "not a regular file")
+        if "library" in kinds:
+            loose = replace(folder, loose=tuple(others))
             return [*packages, loose] if self._is_new(loose) else packages
         skip_all(self._collected, folder.path, others)
-        if not has_packages and depth == 0:
+        if kinds <= {"other"} and not folder.depth:
             self._collected.problems.append(Problem(folder.label, "the folder holds no package or library"))
         return packages
 
-    def _kind_of(self, path: Path) -> str:
+    def _kind_of(self, file: Candidate, name: str) -> Literal["package", "library", "other", "unreadable"]:
+        """An unreadable file is added to the problems."""
+        path = file.path
+        if _companion(path, name):
+            return "other"
+        if companion(name) == IOS_BUNDLE and not name.lower().endswith(".xcframework.zip"):
+            return "library"
         if named_like_package(_DOWNLOAD_ENDING.sub("", path.name)):
             return "package"
         if named_like_library(path.name):
             return "library"
-        head = self._head(path)
+        try:
+            head = _head(path)
+            if is_closed_archive(path.name, head):
+                raise ReadError(CANNOT_OPEN)
+        except (OSError, ReadError) as error:
+            self._collected.problems.append(Problem(file.label, describe(error)))
+            return "unreadable"
         if sniff(head):
             return "library"
-        return "package" if is_readable(head) else "other"
+        return "package" if may_be_a_package(head) else "other"
 
     def _walk(self, folder: Path) -> list[Path]:
         def unreadable(error: OSError) -> None:
@@ -122,22 +171,31 @@ class CandidateSearch:
         seen = set()
         for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
             seen.add(os.path.realpath(parent))
-            folders[:] = sorted(
-                name for name in folders if name != ".git" and os.path.realpath(Path(parent, name)) not in seen
-            )
+            if ".git" in folders:
+                folders.remove(".git")
+                self._collected.skip(Path(parent, ".git").relative_to(folder).as_posix(), "Git's own folder")
+            folders[:] = sorted(name for name in folders if os.path.realpath(Path(parent, name)) not in seen)
             files += [Path(parent, name) for name in sorted(names)]
             if len(files) > limits.MEMBERS:
                 raise UsageError(f"{folder} holds more than {limits.MEMBERS} files; name the folder with the packages")
         return files
 
-    def _head(self, path: Path) -> bytes:
-        try:
-            if path.is_file():
-                with path.open("rb") as file:
-                    return file.read(512)
-        except OSError as error:
-            self._collected.problems.append(Problem(str(path), describe(error)))
+
+def _companion(path: Path, name: str) -> str | None:
+    """What the file is, if it is never audited. An archive that is named like symbols may hold packages too."""
+    what = companion(name)
+    if what == IOS_BUNDLE or (what and named_like_package(name) and is_bundle(path)):
+        return None
+    return what
+
+
+def _head(path: Path) -> bytes:
+    if not path.exists():
+        raise ReadError(_DEAD_LINK)
+    if not path.is_file():
         return b""
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
 
 
 def skip_all(collected: Collected, folder: Path, files: Sequence[Path]) -> None:

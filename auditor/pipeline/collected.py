@@ -8,6 +8,8 @@ from auditor.model.facts import Problem
 from auditor.model.listing import BrokenFile, Listing
 from auditor.storage.cache import Read
 
+NOT_SELECTED = "outside --package, --platform and --python"
+
 
 @dataclass
 class Collected:

@@ -8,7 +8,7 @@ from auditor.analysis.findings import SEVERITIES, Finding, Report, Severity, Ski
 from auditor.checks import RULES
 from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
 from auditor.model.facts import Problem
-from auditor.pipeline.collected import Collected
+from auditor.pipeline.collected import NOT_SELECTED, Collected
 from auditor.pipeline.past_releases import known_ort_builds
 from auditor.pipeline.recurring import mark_recurring
 from auditor.pipeline.run import Run
@@ -22,6 +22,10 @@ _RULE_ORDER = {rule.id: index for index, rule in enumerate(RULES)}
 
 
 def audit_of(run: Run, collected: Collected, previous: History | None) -> Audit:
+    requirements = run.options.config.require
+    for name in dict.fromkeys([*run.selection.channels, *(each.channel for each in collected.artifacts)]):
+        if name:
+            requirements = requirements.also_on(name, run.policy.channels[name])
     return Audit(
         policy=run.policy,
         artifacts=tuple(collected.artifacts),
@@ -30,10 +34,10 @@ def audit_of(run: Run, collected: Collected, previous: History | None) -> Audit:
         product=run.product,
         release=run.release,
         selection=run.selection,
-        requirements=run.options.config.require,
+        requirements=requirements,
         self_built=run.options.self_built,
         previous=previous,
-        known=known_ort_builds(run, collected.artifacts),
+        known=known_ort_builds(collected.artifacts),
     )
 
 
@@ -126,6 +130,8 @@ def _selected_artifacts(run: Run, collected: Collected) -> list[Artifact]:
         builds = tuple(build for build in artifact.builds if run.selection.has_platform([build.platform]))
         if builds or not artifact.builds or not artifact.complete:
             selected.append(replace(artifact, builds=builds))
+        else:
+            collected.skip(artifact.file, NOT_SELECTED)
     return selected
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from auditor.errors import AuditError, ReadError, UsageError
-from auditor.model.facts import Problem
+from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import named_like_unversioned_archive, parse_file_name, tag_python
 from auditor.model.listing import ListedFile, Listing
-from auditor.pipeline.bundles import Unpacker
+from auditor.pipeline.bundles import Unpacker, is_bundle_after_all, packages_inside
 from auditor.pipeline.candidates import Candidate, CandidateSearch, Channels, skip_all
-from auditor.pipeline.collected import Collected
+from auditor.pipeline.collected import NOT_SELECTED, Collected
 from auditor.pipeline.copies import UnpackedCopies
 from auditor.pipeline.identify import Identity, artifact_of, identity_of
 from auditor.pipeline.patterns import Exclusions
@@ -22,6 +22,8 @@ from auditor.policy.channels import PROTOCOL_OF
 from auditor.prose import listed
 from auditor.storage.cache import Read
 
+_Reads = dict[Candidate, Read | AuditError]
+
 
 def gather_local(run: Run, bound: Sequence[tuple[Channels, Path]]) -> Collected:
     collected = Collected()
@@ -29,22 +31,44 @@ def gather_local(run: Run, bound: Sequence[tuple[Channels, Path]]) -> Collected:
     with tempfile.TemporaryDirectory(prefix="ort-audit-", ignore_cleanup_errors=True) as scratch:
         search = CandidateSearch(collected, exclusions, Unpacker(Path(scratch), run.checkpoint))
         candidates = search.find(bound)
+        _read_and_add(run, collected, *_read_files(run, collected, search, candidates))
         for bundle in search.bundles:
             _note_if_stray(run, collected, bundle)
-        _read_and_add(run, collected, candidates)
     if assumed := listed(sorted(collected.assumed_channels)):
         collected.notices.append(f"assumed channel {assumed}; --channel or --to names another destination")
     collected.notices += [f"--exclude {pattern} matches no file" for pattern in exclusions.unused()]
     return collected
 
 
-def _read_and_add(run: Run, collected: Collected, candidates: list[Candidate]) -> None:
+def _read_files(
+    run: Run, collected: Collected, search: CandidateSearch, candidates: list[Candidate]
+) -> tuple[list[Candidate], _Reads]:
+    """Reads all but the folders. An archive that turns out to hold packages gives way to them."""
+    found: list[Candidate] = []
+    reads: _Reads = {}
+    while candidates:
+        selected = []
+        for each in candidates:
+            if not each.loose and _selected_by_name(run, each.name):
+                selected.append(each)
+            elif not each.loose:
+                collected.skip(each.name, NOT_SELECTED)
+        found += candidates
+        candidates = []
+        for each, read in zip(selected, run.each(lambda each: _read(run, each), selected), strict=True):
+            if isinstance(read, Read) and is_bundle_after_all(each.name, read.contents):
+                found.remove(each)
+                candidates += search.in_bundle(each)
+            else:
+                reads[each] = read
+    return found, reads
+
+
+def _read_and_add(run: Run, collected: Collected, candidates: list[Candidate], reads: _Reads) -> None:
     """Packages come first, since what they hold tells which other files are only copies."""
     files = [each for each in candidates if not each.loose]
-    selected = [each for each in files if _selected_by_name(run, each.name)]
-    reads = dict(zip(selected, run.each(lambda each: _read(run, each), selected), strict=True))
     copies = UnpackedCopies((each.name, read.contents) for each, read in reads.items() if isinstance(read, Read))
-    for file in selected:
+    for file in list(reads):
         if source := copies.source_of(file.path):
             collected.skip(file.name, f"an unpacked copy from {source}")
             del reads[file]
@@ -117,39 +141,48 @@ def _note_if_stray(run: Run, collected: Collected, candidate: Candidate) -> bool
 def _add(run: Run, collected: Collected, candidate: Candidate, read: Read) -> None:
     contents, is_folder = read.contents, candidate.path.is_dir()
     identity = identity_of(candidate.name, contents.manifest)
-    is_empty = not contents.libraries and not contents.problems
+    is_empty = not contents.libraries and not contents.problems and not contents.manifest.frameworks
     if is_folder and is_empty:
         skip_all(collected, candidate.path, candidate.loose)
         return
     if contents.manifest.kind == "archive" and not identity.package:
         is_stray = not is_folder and _note_if_stray(run, collected, candidate)
-        if is_empty and not _claims_to_be_a_package(candidate, read):
+        if is_empty and not _claims_to_be_a_package(candidate):
+            if not contents.manifest.files:
+                raise ReadError("the archive is empty, so whatever was meant to be in it was not audited")
             if not is_stray:
                 collected.skip(candidate.name, "it holds no native library")
             return
     channel = _channel(run, candidate, read, identity)
     artifact = artifact_of(run, channel, candidate.name, read, identity, quick=not is_folder and not read.sha256)
-    if not run.selection.has_package(artifact.package, artifact.meta_package):
-        return
-    if not run.selection.has_python(artifact.python):
+    for member in packages_inside(contents.manifest):
+        reason = f"a package inside this {contents.manifest.kind}, which was not audited as one; give it by itself"
+        collected.problems.append(Problem(candidate.label + NESTED + member, reason, channel))
+    selection = run.selection
+    if not selection.has_package(artifact.package, artifact.meta_package) or not selection.has_python(artifact.python):
+        collected.skip(candidate.name, NOT_SELECTED)
         return
     collected.add(artifact, read)
     if run.options.self_built:
         return
     if identity.notice:
         collected.notices.append(identity.notice)
+    elif contents.manifest.kind == "conda":
+        collected.notices.append(
+            f"ORT declares nothing for conda's builds, so {artifact.package} is held to its own claims"
+        )
     elif identity.package and not artifact.product:
         collected.notices.append(f"{artifact.package} is not one of ORT's packages, so ORT's declarations do not apply")
     if artifact.product and not candidate.channels:
         collected.assumed_channels.add(artifact.channel)
 
 
-def _claims_to_be_a_package(candidate: Candidate, read: Read) -> bool:
+def _claims_to_be_a_package(candidate: Candidate) -> bool:
     """Such a file is judged even if it holds no library, where any other zip is passed over."""
     name = parse_file_name(candidate.name)
     if name and name.package.lower().startswith("onnxruntime"):
         return True
-    return candidate.name.lower().endswith((".whl", ".nupkg", ".aar")) or bool(read.contents.manifest.frameworks)
+    return candidate.name.lower().endswith((".whl", ".nupkg", ".aar"))
 
 
 def _channel(run: Run, candidate: Candidate, read: Read, identity: Identity) -> str:

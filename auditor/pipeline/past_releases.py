@@ -1,16 +1,17 @@
-"""Where earlier releases are known from: the packed catalogue, the cache and a channel's listing."""
+"""Where earlier releases are known from: the packed catalogue and a channel's listing. Never the cache."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.findings import Report
-from auditor.checks.support.ort_resolution import is_product, ort_channel
-from auditor.errors import AuditError
+from auditor.checks.support.ort_resolution import is_product
+from auditor.errors import AuditError, Cancelled
+from auditor.model.facts import Problem
 from auditor.model.versions import Version, parse_all
+from auditor.pipeline.collected import Collected
 from auditor.pipeline.run import Run
 from auditor.storage.catalogue import load_catalogue
-from auditor.storage.collect import catalogue_of, files_named
+from auditor.storage.collect import files_named
 from auditor.storage.entries import Catalogue, Wheels
 from auditor.storage.history import KnownBuilds
 
@@ -18,56 +19,19 @@ from auditor.storage.history import KnownBuilds
 _TELLING_PROTOCOLS = ("pypi", "github")
 
 
-def stored_sources(run: Run, channels: Sequence[str]) -> list[KnownBuilds]:
-    """What is known without a request."""
-    sources = []
-    if run.cache:
-        for channel in channels:
-            published = run.cache.published(_cache_key(run, channel))
-            if published:
-                sources.append(KnownBuilds("cache", published))
-    return [*sources, KnownBuilds("catalogue", load_catalogue())]
+def packed_releases() -> KnownBuilds:
+    return KnownBuilds("catalogue", load_catalogue())
 
 
-def known_ort_builds(run: Run, artifacts: Sequence[Artifact]) -> list[KnownBuilds]:
+def known_ort_builds(artifacts: Sequence[Artifact]) -> list[KnownBuilds]:
     """What the products among these artifacts are held to."""
-    channels = {ort_channel(artifact, run.policy) for artifact in artifacts if is_product(artifact)}
-    return stored_sources(run, sorted(channels)) if channels else []
+    return [packed_releases()] if any(map(is_product, artifacts)) else []
 
 
-def remember(run: Run, report: Report) -> None:
-    """Keep what the audit of a published release read. A file that was only checked may never be published."""
-    if not run.cache or run.options.self_built:
-        return
-    whole = [artifact for artifact in report.artifacts if artifact.complete and not artifact.quick]
-    seen = catalogue_of(report, run.policy, whole)
-    for channel in {artifact.channel for artifact in report.artifacts}:
-        old = run.cache.published(_cache_key(run, channel)) or Catalogue(builds=())
-        new = _still_offered(old.updated(seen), channel, report)
-        if new != old:
-            run.cache.keep_published(_cache_key(run, channel), new)
-
-
-def _still_offered(known: Catalogue, channel: str, report: Report) -> Catalogue:
-    """The channel's stable releases, less those that the report shows to be withdrawn."""
-    withdrawn = parse_all(each.version for each in report.listings if each.withdrawn and each.channel == channel)
-    return known.where(
-        lambda place: place.channel == channel and place.release.stable and place.release not in withdrawn
-    )
-
-
-def _cache_key(run: Run, channel: str) -> str:
-    """A mirror holds what its channel published, while a folder may hold anything."""
-    address = run.policy.channels[channel].url
-    if address and not address.lower().startswith(("http://", "https://")):
-        return f"{channel} {address}"
-    return channel
-
-
-def listed_before(run: Run, artifacts: Sequence[Artifact]) -> KnownBuilds:
-    """The files of the release before these on their channels. A channel that does not answer tells nothing."""
+def listed_before(run: Run, collected: Collected) -> KnownBuilds:
+    """The files of the release before the collected ones, on their channels. No answer is a problem."""
     asked = defaultdict(set)
-    for artifact in artifacts:
+    for artifact in collected.artifacts:
         channel = run.policy.channels[artifact.channel]
         if channel.protocol in _TELLING_PROTOCOLS and not channel.nightly and artifact.release:
             asked[artifact.channel, artifact.release].add("*" if channel.protocol == "github" else artifact.package)
@@ -75,8 +39,14 @@ def listed_before(run: Run, artifacts: Sequence[Artifact]) -> KnownBuilds:
     for (name, version), packages in asked.items():
         questions += [(name, package, version) for package in sorted(packages)]
     files: list[Wheels] = []
-    for answer in run.each(lambda question: _files_before(run, *question), questions, jobs=8):
-        if not isinstance(answer, AuditError):
+    answers = run.each(lambda question: _files_before(run, *question), questions, jobs=8)
+    for (name, _, version), answer in zip(questions, answers, strict=True):
+        if isinstance(answer, Cancelled):
+            continue
+        if isinstance(answer, AuditError):
+            reason = f"the channel did not answer: {answer}"
+            collected.problems.append(Problem(f"the release before {version} ({name})", reason, name))
+        else:
             files += answer
     return KnownBuilds("listing", Catalogue(builds=(), wheels=tuple(files)))
 
@@ -87,5 +57,11 @@ def _files_before(run: Run, channel: str, package: str, version: Version) -> lis
     earlier = [each for each in fetcher.versions(package) if each < version and each.stable and each not in passed_over]
     if not earlier:
         return []
-    names = [file.name for file in fetcher.files(package, max(earlier)) if not file.problem]
+    last = max(earlier)
+    # A patch often leaves platforms out, which the next series is expected to have again.
+    is_new_series = last.series != version.series
+    names = []
+    for release in earlier:
+        if release == last or (is_new_series and release.series == last.series):
+            names += [file.name for file in fetcher.files(package, release) if not file.problem]
     return files_named(channel, names, run.policy)

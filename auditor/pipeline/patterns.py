@@ -3,32 +3,52 @@
 import glob
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from auditor.errors import UsageError
 
 
-def expanded(path: Path) -> list[Path]:
+@dataclass(frozen=True)
+class Given:
+    path: Path
+    # What --exclude is matched with: a file's name, or what the wildcards of a pattern stood for.
+    below: str
+    # What the user typed before that.
+    typed: str
+
+
+def expanded(path: Path) -> list[Given]:
     """A path that exists is taken as it is, whatever its name holds."""
+    if os.path.isdir(path):  # noqa: PTH112 (it cannot raise)
+        return [Given(path, "", str(path))]
     if os.path.lexists(path):
-        return [path]
+        return [Given(path, path.name, str(path.parent))]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob refuses an absolute pattern)
     if not matches:
         raise UsageError(f"nothing matches {path}" if "*" in str(path) else f"{path} does not exist")
-    return [Path(match) for match in matches]
+    fixed = list(takewhile(lambda part: not set(part) & set("*?["), path.parts))
+    return [Given(Path(match), "/".join(Path(match).parts[len(fixed) :]), str(Path(*fixed))) for match in matches]
 
 
 class Exclusions:
-    """A pattern leaves out each file whose path has a run of folders, or a name, that it matches."""
+    """A pattern leaves out each file that has a run of folders, or a name, that it matches below the given path.
+
+    It may also start with the given path, as it was typed: `check dist --exclude dist/old`.
+    """
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = patterns
         self._used: set[str] = set()
 
-    def excludes(self, path: str) -> bool:
-        spelled = "/" + _plain(path) + "/"
-        matching = {pattern for pattern in self._patterns if _matches(spelled, _plain(pattern))}
+    def excludes(self, typed: str, below: str) -> bool:
+        matching = set()
+        for pattern in self._patterns:
+            spelled = _plain(pattern).removeprefix(f"{_plain(typed)}/")
+            if below and _matches(f"/{_plain(below)}/", spelled):
+                matching.add(pattern)
         self._used |= matching
         return bool(matching)
 

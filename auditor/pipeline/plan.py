@@ -13,11 +13,9 @@ from auditor.model.manifest import Manifest
 from auditor.model.versions import Version
 from auditor.pipeline.absences import note_absences
 from auditor.pipeline.collected import Collected
-from auditor.pipeline.requests import LISTING_JOBS, Request, no_answer, packages_for
+from auditor.pipeline.requests import LISTING_JOBS, Request, no_answer
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
-
-__all__ = ["Plan", "Request", "make_plan", "packages_for"]
 
 
 @dataclass

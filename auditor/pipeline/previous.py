@@ -6,21 +6,20 @@ from dataclasses import replace
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report
 from auditor.model.versions import Version
-from auditor.pipeline.against import is_turned_off, named_catalogue, named_path, read_against, validate_against
+from auditor.pipeline.against import is_turned_off, named_catalogue, named_path, read_against
 from auditor.pipeline.collected import Collected
 from auditor.pipeline.judge import audit_of, judge
-from auditor.pipeline.past_releases import listed_before, stored_sources
+from auditor.pipeline.past_releases import listed_before, packed_releases
 from auditor.pipeline.run import Run
+from auditor.prose import listed
 from auditor.storage.collect import catalogue_of, is_comparison
 from auditor.storage.history import History, KnownBuilds, KnownRelease, known_releases, line_of
-
-__all__ = ["gather_previous", "losses_against", "validate_against"]
 
 
 def gather_previous(
     run: Run, collected: Collected, *, published: bool = False, earlier: Sequence[Report] | None = None
 ) -> History | None:
-    """Only --against makes it download. `earlier` takes the place of the catalogue, the cache and the listing."""
+    """Only --against makes it download. `earlier` takes the place of the catalogue and the listing."""
     artifacts = collected.artifacts
     if is_turned_off(run) or not artifacts:
         return None
@@ -35,14 +34,33 @@ def gather_previous(
         return None
     elif earlier is not None:
         sources = [KnownBuilds("scan", catalogue_of(report, run.policy)) for report in earlier]
+    elif published:
+        sources = [listed_before(run, collected), packed_releases()]
     else:
-        sources = stored_sources(run, _channels_of(run, artifacts))
-        if published:
-            sources.insert(0, listed_before(run, artifacts))
+        sources = [packed_releases()]
     releases = _releases_by_artifact(run, artifacts, sources)
     for artifact in artifacts:
         releases[artifact.id] = _stable_before(artifact.release, releases[artifact.id])
-    return History(releases=releases, all_platforms=whole, all_pythons=whole)
+    history = History(releases=releases, all_platforms=whole, all_pythons=whole)
+    # The oldest release of a scan's window never has one before it.
+    if earlier is None:
+        _note_uncompared(collected, history)
+    return history
+
+
+def _note_uncompared(collected: Collected, history: History) -> None:
+    """A pass says that nothing was lost, so it must also say where nobody looked."""
+    names = []
+    for artifact in collected.artifacts:
+        is_compared = history.last_builds(artifact) if artifact.builds else history.of(artifact)
+        if artifact.package and not is_compared:
+            names.append(
+                f"{artifact.package} ({listed(artifact.platforms)})" if artifact.platforms else artifact.package
+            )
+    if names:
+        collected.notices.append(
+            f"no earlier release is known of {listed(names, 3, ' or ')}, so a loss would not show; --against names one"
+        )
 
 
 def losses_against(run: Run, report: Report, other: Report) -> list[Finding]:
@@ -71,21 +89,22 @@ def _named_history(run: Run, collected: Collected, whole: bool) -> History:
         releases[artifact.id] = _stable_before(artifact.release, releases[artifact.id]) or releases[artifact.id]
     # Whoever gives files on both sides compares like with like.
     both_given = named_path(run) is not None
-    return History(
+    history = History(
         releases=releases,
         named=True,
         all_platforms=whole or both_given or len(artifacts) > 1,
         all_pythons=whole or both_given,
     )
+    _note_uncompared(collected, history)
+    return history
 
 
-def _channels_of(run: Run, artifacts: Sequence[Artifact]) -> list[str]:
-    """Their own channels, and those that these follow, as a nightly feed follows the index that it leads up to."""
-    names = []
-    for artifact in artifacts:
-        if artifact.channel in run.policy.channels:
-            names += [artifact.channel, run.policy.channels[artifact.channel].follows.lower()]
-    return [name for name in dict.fromkeys(names) if name]
+def _channels_of(run: Run, artifact: Artifact) -> list[str]:
+    """Its own channel, and the one that this follows, as a nightly feed follows the index that it leads up to."""
+    channel = run.policy.channels.get(artifact.channel)
+    if channel and channel.follows:
+        return [artifact.channel, channel.follows.lower()]
+    return [artifact.channel]
 
 
 def _releases_by_artifact(
@@ -98,7 +117,7 @@ def _releases_by_artifact(
         line = line_of(run.policy, artifact.channel, artifact.package, artifact.release)
         if (artifact.channel, line) not in by_line:
             releases = []
-            for channel in _channels_of(run, [artifact]) or [artifact.channel]:
+            for channel in _channels_of(run, artifact):
                 releases += known_releases(sources, run.policy, channel, line)
             by_line[artifact.channel, line] = sorted(releases, key=lambda release: release.version, reverse=True)
         by_artifact[artifact.id] = by_line[artifact.channel, line]

@@ -11,12 +11,12 @@ from auditor.checks.support.ort_resolution import ort_requirements
 from auditor.errors import AuditError
 from auditor.model.facts import Problem
 from auditor.model.versions import Version
+from auditor.pipeline.against import validate_against
 from auditor.pipeline.collected import Collected
 from auditor.pipeline.gather import gather
 from auditor.pipeline.judge import audit_of, judge
-from auditor.pipeline.past_releases import remember
 from auditor.pipeline.plan import Plan, make_plan
-from auditor.pipeline.previous import gather_previous, validate_against
+from auditor.pipeline.previous import gather_previous
 from auditor.pipeline.requests import requests_for
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
@@ -73,9 +73,7 @@ def _audit(
     versions = _dependency_versions(run, collected)
     history = gather_previous(run, collected, published=True, earlier=earlier)
     audit = replace(audit_of(run, collected, history), published=True, dependency_versions=versions, recorded=recorded)
-    report = judge(run, title, collected, audit)
-    remember(run, report)
-    return report
+    return judge(run, title, collected, audit)
 
 
 def _dependency_versions(run: Run, collected: Collected) -> dict[tuple[str, str], tuple[Version, ...]]:

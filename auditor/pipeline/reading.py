@@ -50,19 +50,20 @@ def look_up(run: Run, file: RemoteFile) -> Read | RemoteFile:
         raise ReadError(file.problem)
     if isinstance(file.location, Path):
         return file
-    alias = run.cache.alias(_key(file)) if run.cache else None
+    # What a full read found would give --quick another verdict than it has on a machine with no cache.
+    in_part = run.options.quick and has_index(file)
+    alias = run.cache.alias(_key(file)) if run.cache and not in_part else None
     cached = _cached(run, file, alias)
-    if cached and (file.digests or (alias and file.validator and alias.validator == file.validator)):
-        # The listing says that these are the same bytes. But it can list a file that nobody can download.
-        if is_served(run.http, file, cached.size):
+    if cached and alias and (file.digests or (file.validator and alias.validator == file.validator)):
+        # The listing says that these are the same bytes. But the server may have lost the file, or replaced it.
+        if is_served(run.http, file, cached.size, "" if file.validator else alias.validator):
             return cached
-        return file
-    if cached and alias and alias.validator:
+    elif cached and alias and alias.validator:
         file = probe(run.http, file, alias.validator)
         if file.validator == alias.validator and file.size in (None, cached.size):
             return cached
         return file
-    if file.digests and file.size is not None:
+    if file.digests and file.size is not None and (in_part or not run.cache):
         return file
     return probe(run.http, file)
 
@@ -149,12 +150,7 @@ def _unchanged(file: BinaryIO) -> Iterator[None]:
 
 
 def _cached(run: Run, file: RemoteFile, alias: Alias | None) -> Read | None:
-    sha256 = file.digests.get("sha256")
-    if not sha256 and alias:
-        sha256 = alias.sha256
-    if not run.cache or not sha256:
-        return None
-    read = run.cache.facts(sha256)
+    read = run.cache.facts(alias.sha256) if run.cache and alias else None
     if read and file.size in (None, read.size):
         return read
     return None
@@ -167,7 +163,5 @@ def _kept(run: Run, read: Read) -> Read:
 
 
 def _key(file: RemoteFile) -> str:
-    """Never the name: one name holds different bytes on different feeds."""
-    if file.digests:
-        return repr(sorted(file.digests.items()))
-    return str(file.location)
+    """A listed digest alone will not do: only a download shows that this address has those bytes."""
+    return repr((str(file.location), sorted(file.digests.items())))

@@ -39,6 +39,33 @@ def claim(issues: Sequence[Filed], strands: Sequence[Strand]) -> tuple[dict[File
     return claims, new
 
 
+def filed_twice(issues: Sequence[Filed]) -> dict[Filed, Filed]:
+    """Each issue that repeats an earlier one, with that one. Two scans at once can both find a fault new."""
+    twins: dict[Filed, Filed] = {}
+    originals: list[Filed] = []
+    for later in sorted(issues, key=lambda filed: filed.issue.number):
+        # Whoever closes the first of two and leaves the second open has chosen the second.
+        firsts = [each for each in originals if (each.is_open or not later.is_open) and _are_twins(each, later)]
+        if firsts:
+            twins[later] = firsts[0]
+        else:
+            originals.append(later)
+    return twins
+
+
+def _are_twins(one: Filed, other: Filed) -> bool:
+    """They name one strand in one release. A fault that came back in a later release is another."""
+    if (one.product, one.scope) != (other.product, other.scope):
+        return False
+    if one.body.marker.strands.isdisjoint(other.body.marker.strands):
+        return False
+    for track in one.body.marker.tracks:
+        theirs = other.body.marker.track(track.channel)
+        if theirs and (one.scope.nightly or (track.first <= theirs.last and theirs.first <= track.last)):
+            return True
+    return False
+
+
 def _is_in_scope(strand: Strand, filed: Filed) -> bool:
     return strand.scope == filed.scope and filed.concerns(strand.release)
 

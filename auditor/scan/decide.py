@@ -6,8 +6,8 @@ from typing import Literal
 
 from auditor.model.versions import Version
 from auditor.policy.gpus import Gpu
-from auditor.scan.claims import ClaimedStrands, claim
-from auditor.scan.drafts import Draft, Drafter, closing
+from auditor.scan.claims import ClaimedStrands, claim, filed_twice
+from auditor.scan.drafts import Draft, Drafter, closing, duplicate
 from auditor.scan.endings import Doubt, Ending, ending_of
 from auditor.scan.faults import TrackedFault
 from auditor.scan.filed import Filed, Register
@@ -31,6 +31,7 @@ class Decision:
     reason: str
     filed: Filed | None = None
     draft: Draft | None = None
+    is_duplicate: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ class Decider:
 
     def steps(self) -> list[Decision]:
         issues = [filed for filed in self.register.filed if self._is_of_this_run(filed)]
+        twins = filed_twice(issues)
+        issues = [filed for filed in issues if filed not in twins]
         claims, new = claim(issues, strands_of(self.survey.releases))
         steps = self._for_new(new)
+        steps += [self._for_twin(later, first) for later, first in twins.items() if later.is_open]
         for filed in issues:
             step = self._for_issue(filed, claims[filed])
             if step:
@@ -58,6 +62,12 @@ class Decider:
 
     def _is_of_this_run(self, filed: Filed) -> bool:
         return filed.product in self.survey.products or any(map(filed.concerns, self.survey.releases))
+
+    def _for_twin(self, later: Filed, first: Filed) -> Decision:
+        reason = f"issue {first.issue.number} has the same fault"
+        if self.times_closed(later.issue.number):
+            return Decision("keep", f"{reason}, but a person reopened this one", later)
+        return Decision("close", reason, later, duplicate(later, first), is_duplicate=True)
 
     def _for_new(self, faults: list[TrackedFault]) -> list[Decision]:
         """Errors first, and of those the newest, should the cap be reached."""

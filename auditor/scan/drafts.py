@@ -128,3 +128,8 @@ def closing(filed: Filed, endings: Mapping[str, Ending], times_closed: int) -> D
     if noted.room < 0:
         noted = replace(filed.body, marker=marker)
     return Draft(filed.issue.title, noted)
+
+
+def duplicate(later: Filed, first: Filed) -> Draft:
+    noted = replace(later.body, before=f"Duplicate of #{first.issue.number}\n\n{later.body.before}")
+    return Draft(later.issue.title, noted if noted.room >= 0 else later.body)

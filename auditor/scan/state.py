@@ -16,7 +16,7 @@ from auditor.model.facts import Problem
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
-from auditor.storage.atomic import write_atomically
+from auditor.storage.atomic import locked, write_atomically
 from auditor.storage.documents import load_stored, to_json
 
 
@@ -56,7 +56,8 @@ class State:
 
     def save(self) -> list[Problem]:
         try:
-            self._write()
+            with locked(self._path):
+                self._write()
         except (OSError, AuditError) as error:
             return [Problem(str(self._path), f"the state was not saved: {describe(error)}")]
         return []

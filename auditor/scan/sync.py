@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from auditor.catalogue.store import check_catalogue, update_catalogue
-from auditor.errors import Cancelled, FetchError, UsageError, describe
+from auditor.errors import AuditError, Cancelled, FetchError, UsageError, describe
 from auditor.model.facts import Problem
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT
@@ -61,7 +61,7 @@ def scan(request: ScanRequest, options: Options, progress: Progress | None = Non
 def _add_to_catalogue(run: Run, path: Path, surveyed: Survey) -> None:
     try:
         surveyed.notices += update_catalogue(path, surveyed.reports, run.policy, surveyed.withdrawn_packages())
-    except (OSError, UsageError) as error:
+    except (OSError, AuditError) as error:
         surveyed.problems.append(Problem(str(path), f"the catalogue was not saved: {describe(error)}"))
 
 
@@ -102,7 +102,9 @@ def _write_all(tracker: Tracker, steps: list[Decision], actions: list[Action], p
         if step.kind in ("keep", "defer"):
             continue
         try:
-            issue = _edit(tracker, step.filed.issue, action) if step.filed else _create(tracker, action)
+            issue = (
+                _edit(tracker, step.filed.issue, action, step.is_duplicate) if step.filed else _create(tracker, action)
+            )
         except FetchError as error:
             concerns_one_issue = error.status == _INVALID or (step.filed and error.status in _ISSUE_IS_GONE)
             if not concerns_one_issue:
@@ -129,12 +131,14 @@ def _create(tracker: Tracker, action: Action) -> Issue:
         raise
 
 
-def _edit(tracker: Tracker, known: Issue, action: Action) -> Issue | None:
+def _edit(tracker: Tracker, known: Issue, action: Action, is_duplicate: bool) -> Issue | None:
     """One request changes the marker and the state together. None if someone else got there first."""
     now = tracker.issue(known.number)
     if (now.state, now.title, now.body) != (known.state, known.title, known.body):
         return None
     changes = {"body": action.body, **_STATES.get(action.action, {})}
+    if is_duplicate:
+        changes["state_reason"] = "duplicate"
     if action.title != known.title:
         changes["title"] = action.title
     return tracker.edit(known.number, changes)

@@ -21,7 +21,7 @@ from auditor.policy.sizes import SizeLimit
 from auditor.policy.validation import Table, read_toml, unknown, validated
 from auditor.settings.waivers import Waiver
 
-_OWN_FILE, _SHARED_FILE, _TOOL = "ort-audit.toml", "pyproject.toml", "ort-audit"
+OWN_FILE, SHARED_FILE, _TOOL = "ort-audit.toml", "pyproject.toml", "ort-audit"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +138,7 @@ def _channel(name: str, settings: ChannelSettings, base: Policy) -> Channel:
 
 def load_config(path: str | Path | None = None, notice: Callable[[str], None] = lambda message: None) -> Config:
     """With no path: ort-audit.toml in the current folder, or else its pyproject.toml, or else the defaults."""
-    files = [Path(name) for name in (_OWN_FILE, _SHARED_FILE) if Path(name).is_file()]
+    files = [Path(name) for name in (OWN_FILE, SHARED_FILE) if Path(name).is_file()]
     if path:
         files = [Path(path)]
     tables = {}
@@ -157,14 +157,19 @@ def load_config(path: str | Path | None = None, notice: Callable[[str], None] = 
         config.rule_severities()
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from error
-    notice(f"configuration: {file}" + "".join(f"; [tool.{_TOOL}] in {each} is not read" for each in shadowed))
+    name = f"{file}" if tables[file] else f"{file} is empty, so it requires nothing"
+    notice(f"configuration: {name}" + "".join(f"; [tool.{_TOOL}] in {each} is not read" for each in shadowed))
     return replace(config, channels={name: _anchored(each, file.parent) for name, each in config.channels.items()})
+
+
+def configures(file: Path) -> bool:
+    return file.is_file() and bool(_own_table(file))
 
 
 def _own_table(file: Path) -> object:
     """None for a pyproject.toml that does not configure ort-audit. A near miss must not pass for that."""
     data = read_toml(file)
-    if "tool" not in data and file.name.lower() != _SHARED_FILE:
+    if "tool" not in data and file.name.lower() != SHARED_FILE:
         return data
     for key in (each.name for each in fields(Config)):
         if key in data:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,12 +18,13 @@ import platformdirs
 import auditor
 from auditor.errors import describe
 from auditor.model.facts import Contents
-from auditor.policy.entry_points import watched_symbols
+from auditor.policy import load_policy
+from auditor.policy.entry_points import load_entry_points, watched_symbols
 from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import from_data, to_json
-from auditor.storage.entries import Catalogue
 
 T = TypeVar("T")
+_PARSERS = ("defusedxml-", "lief-", "packaging-", "pefile-", "pyelftools-", "tree_sitter")
 _OUR_FOLDER = re.compile(r"facts-[0-9a-f]{12}")
 
 
@@ -37,7 +39,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Alias:
-    """What another digest, or an address, led to. An address holds only while its validator does."""
+    """What an address gave when it was last downloaded. It holds only while its validator does."""
 
     sha256: str
     size: int
@@ -55,11 +57,22 @@ class Usage:
 
 @cache
 def _reader_version() -> str:
-    """A hash of all our source, so that no change to a reader, and no move of one, can leave stale facts in use."""
+    """A hash of all that facts depend on, so that no change to a reader, and no move of one, can leave stale ones."""
     sources = sorted(Path(auditor.__file__).parent.rglob("*.py"))
     code = b"".join(path.read_bytes() for path in sources)
-    # The readers keep only the symbols that rules/ names.
-    return hashlib.sha256(code + repr(watched_symbols()).encode()).hexdigest()[:12]
+    # The readers keep only what rules/ names, and parse with this Python and these libraries.
+    rules = (load_entry_points(), watched_symbols(), load_policy().systems.external)
+    parsers = (sys.version_info[:2], _installed(_PARSERS))
+    return hashlib.sha256(code + repr((rules, parsers)).encode()).hexdigest()[:12]
+
+
+def _installed(names: tuple[str, ...]) -> list[str]:
+    """The names of their .dist-info folders, which hold the versions. importlib.metadata would slow every start."""
+    found = []
+    for folder in sys.path:
+        with suppress(OSError):
+            found += [entry for entry in os.listdir(folder) if entry.startswith(names) and entry.endswith(".dist-info")]  # noqa: PTH208
+    return sorted(found)
 
 
 class Cache:
@@ -84,13 +97,6 @@ class Cache:
 
     def keep_alias(self, key: str, alias: Alias) -> None:
         self._store(alias, "alias", key)
-
-    def published(self, channel: str) -> Catalogue | None:
-        """The releases that earlier audits found on a channel."""
-        return self._load(Catalogue, "published", channel)
-
-    def keep_published(self, channel: str, releases: Catalogue) -> None:
-        self._store(releases, "published", channel)
 
     def usage(self) -> Usage:
         packages = size = stale_size = 0

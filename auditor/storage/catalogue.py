@@ -48,7 +48,7 @@ def _packed() -> Catalogue:
 def save_catalogue(catalogue: Catalogue, path: Path) -> None:
     """One line an entry and no default values, so that the file stays small and its diffs can be read."""
     text = f'{{"schema":1,"builds":[\n{_lines(catalogue.builds)}\n],"wheels":[\n{_lines(catalogue.wheels)}\n]}}\n'
-    write_atomically(path, text.encode())
+    write_atomically(path, text.encode(), durable=True)
 
 
 def _lines(entries: Iterable[Place]) -> str:

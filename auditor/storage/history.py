@@ -14,12 +14,11 @@ from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.storage.entries import Catalogue, Entry, Place, Wheels, joined_wheels
 
-Origin = Literal["against", "scan", "listing", "cache", "catalogue"]
+Origin = Literal["against", "scan", "listing", "catalogue"]
 _ORIGIN_NAMES: dict[Origin, str] = {
     "against": "given by --against",
     "scan": "from this scan",
     "listing": "from the channel's listing",
-    "cache": "from the cache",
     "catalogue": "from the catalogue",
 }
 # ORT's CUDA packages count as one, since their natives have moved between packages and their names have changed.
