@@ -7,9 +7,6 @@ import pytest
 
 from auditor.cli import main
 from auditor.fetchers.http.client import Http
-from auditor.pipeline import past_releases
-from auditor.policy import Policy
-from auditor.storage.entries import Catalogue
 from tests.support.server import Server
 
 _OUTSIDE_SETTINGS = ("GITHUB_", "ORT_AUDIT_", "FORCE_COLOR", "SSL_CERT_")
@@ -52,25 +49,6 @@ def loopback_only(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
     yield
     assert not refused
-
-
-@pytest.fixture(autouse=True)
-def small_releases(request, monkeypatch):
-    """A stand-in release has a file or two. Only tests marked `whole_releases` hold it to rules/contents.toml."""
-    if not request.node.get_closest_marker("whole_releases"):
-        monkeypatch.setattr(Policy, "expected", lambda *arguments: [])
-
-
-@pytest.fixture(autouse=True)
-def no_real_predecessors(request, monkeypatch):
-    """Stand-ins bear real version numbers. Only tests that ask for `real_history` compare them with real releases."""
-    if "real_history" not in request.fixturenames:
-        monkeypatch.setattr(past_releases, "load_catalogue", lambda: Catalogue(builds=()))
-
-
-@pytest.fixture
-def real_history():
-    """Audits compare with the packed catalogue, as they do outside the tests."""
 
 
 @pytest.fixture

@@ -66,7 +66,6 @@ def test_a_channel_that_lacks_the_release(tmp_path, version, expected, verdict):
     assert (gaps(report), report.verdict) == (expected, verdict)
 
 
-@pytest.mark.usefixtures("real_history")
 @pytest.mark.parametrize(
     ("version", "requires", "expected"),
     [("1.20.1", "", ["no wheel for Python 3.8, 3.9"]), ("1.24.4", ">=3.11", []), ("1.19.2", "", [])],

@@ -24,7 +24,6 @@ def losses(report):
     return {finding.subjects: finding.severity for finding in of("regression", report)}
 
 
-@pytest.mark.usefixtures("real_history")
 class TestStandInsAfterRealReleases:
     def test_windows_loses_the_h100(self, tmp_path):
         report = checked(ort_wheel(tmp_path, "1.29.0", "win-x64", cuda=13, gpu=WITHOUT_H100))
@@ -181,7 +180,6 @@ def test_a_python_that_one_platform_lacks_is_only_a_hole_in_the_grid(tmp_path):
     assert (losses(report), of("platform-gap", report)[0].subjects) == ({}, ("3.10 win-x64",))
 
 
-@pytest.mark.usefixtures("real_history")
 def test_what_quick_left_unread_is_not_lost(server, tmp_path):
     kernels = fatbin(["sm_75"], containers=2, payload=random.randbytes(3_000_000))
     url = feeds.pypi(server, [ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=kernels)])

@@ -5,8 +5,6 @@ import pytest
 from fixtures.builds import NUGET_ID, ort_archive, ort_gpu_meta, ort_jar, ort_nupkg, ort_wheel
 from tests.support.judging import audited, checked, config, of
 
-pytestmark = pytest.mark.whole_releases
-
 CPU_WHEELS = ("linux-x64", "linux-arm64", "win-x64", "win-arm64", "osx-arm64")
 JAR = ("linux-x64", "linux-arm64", "win-x64", "osx-arm64")
 

@@ -7,7 +7,6 @@ from fixtures.builds import NUGET_ID, Build, ort_wheel
 from fixtures.libraries import elf
 from tests.support.judging import audited, checked, of
 
-pytestmark = pytest.mark.usefixtures("real_history")
 _TAGS = {"linux-x64": "manylinux_2_28_x86_64", "osx-x64": "macosx_14_0_x86_64", "linux-arm64": "manylinux_2_28_aarch64"}
 
 

@@ -27,7 +27,7 @@ def offered(result):
     return [(offer["channel"], offer["version"]) for offer in result.json["offers"]]
 
 
-def test_check_blames_the_release_that_lost_the_h100(cli, wheel, real_history):
+def test_check_blames_the_release_that_lost_the_h100(cli, wheel):
     assert found(cli("check", wheel("1.29.0", WINDOWS_1_29), "--format=json"), "regression") == [
         "no code for H100 (sm_90)",
         "no code for B200 (sm_100)",

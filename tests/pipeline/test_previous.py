@@ -45,7 +45,6 @@ def candidate(tmp_path):
     return lambda version: ort_wheel(tmp_path / "dist", version, cuda=13, gpu=NO_H100)
 
 
-@pytest.mark.usefixtures("real_history")
 def test_a_mirror_with_one_python_does_not_hide_the_others(publish, candidate):
     publish("1.31.1")
     report = check(candidate("1.32.0"), Options(release="1.32.0"))
@@ -140,7 +139,6 @@ def test_a_partial_release_neither_loses_platforms_nor_hides_a_loss(tmp_path):
     assert lost(audited("1.21.0", tmp_path, "pypi")) == ["win-x64"]
 
 
-@pytest.mark.usefixtures("real_history")
 def test_some_wheels_lose_nothing_unless_they_are_the_whole_release(tmp_path):
     wheels = [ort_wheel(tmp_path, "1.33.0", python=each, requires_python=">=3.11") for each in ("3.11", "3.12")]
     assert lost(checked(*wheels)) == []

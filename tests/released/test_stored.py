@@ -51,7 +51,6 @@ def test_a_report_opens_whole(path):
 
 
 @each_release
-@pytest.mark.whole_releases
 def test_its_findings_keep_their_fingerprints_and_serve_as_a_baseline(cli, release):
     report = release / "report.json"
     findings = cli(*AUDITS[release], "--against=none", "--baseline", report, "--format=json").json["findings"]

@@ -109,7 +109,6 @@ def test_the_issue_of_a_corrupt_wheel_names_its_file_and_package(scan, shelf, se
     assert "ort-audit 1.18.0 --channel pypi --package onnxruntime-gpu" in github.issues[1]["body"]
 
 
-@pytest.mark.whole_releases
 def test_what_two_releases_lack_is_two_issues(scan, shelf, github):
     ort_nupkg(shelf.folder, "1.22.0", "linux-x64", cuda=12)
     ort_gpu_meta(shelf.folder, "1.22.0")
@@ -167,7 +166,6 @@ def test_a_stray_asset_gets_an_issue_until_it_is_deleted(scan, shelf, server, gi
     assert scan(channel="github", url=url).did == [("close", 1)]
 
 
-@pytest.mark.whole_releases
 @pytest.mark.parametrize(("version", "flags"), [("1.25.0", ()), ("1.25.1", ("--warnings",))])
 def test_a_release_without_its_gpu_package_gets_an_issue_until_it_arrives(scan, shelf, github, version, flags):
     for platform in ("linux-x64", "linux-arm64", "win-x64", "win-arm64", "osx-arm64"):
@@ -184,7 +182,6 @@ def test_a_release_without_its_gpu_package_gets_an_issue_until_it_arrives(scan, 
     assert scan(*flags, "--package", "onnxruntime-gpu", channel="pypi").did == [("close", 1)]
 
 
-@pytest.mark.whole_releases
 def test_each_package_of_a_nightly_feed_has_its_own_window(scan, shelf, github):
     for build in ("003", "004", "005", "006"):
         shelf.wheel(f"1.27.0.dev20260612{build}")

@@ -6,8 +6,6 @@ The packages are stand-ins, and the month is made up from the kinds of thing tha
 
 import shutil
 
-import pytest
-
 from auditor.storage.catalogue import load_catalogue
 from fixtures.builds import (
     NUGET_ID,
@@ -141,8 +139,7 @@ def live_through(day, channels, cache):
             channels.release("1.35.2", "npm")
 
 
-@pytest.mark.whole_releases
-def test_a_month_of_nightly_scans(cli, server, github, tmp_path, real_history):
+def test_a_month_of_nightly_scans(cli, server, github, tmp_path):
     (tmp_path / "ort-audit.toml").write_text(CONFIG)
     channels, cache = Channels(tmp_path / "published", server), tmp_path / "cache"
     red, opened_and_closed, lagging, log = {}, [], {}, []

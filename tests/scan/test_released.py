@@ -46,7 +46,6 @@ def test_a_state_file_still_notices_a_replaced_file(scan, shelf, filed, tmp_path
     assert json.loads(state.read_text()) == json.loads((STORED / "state.json").read_text())
 
 
-@pytest.mark.whole_releases
 def test_the_issues_and_the_state_of_0_1_0_are_carried_on(scan, shelf, github, tmp_path):
     shutil.copytree(V0_1_0 / "packages", shelf.folder, dirs_exist_ok=True)
     for issue in json.loads((V0_1_0 / "issues.json").read_text()):

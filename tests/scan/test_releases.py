@@ -208,7 +208,7 @@ def test_a_lost_platform_is_mended_when_it_is_back(warned, shelf, github):
     assert warned().did == [("close", 1)]
 
 
-def test_the_findings_do_not_depend_on_the_cache_or_the_catalogue(pypi, gpu_wheel, real_history):
+def test_the_findings_do_not_depend_on_the_cache_or_the_catalogue(pypi, gpu_wheel):
     gpu_wheel("1.30.0")
     gpu_wheel("1.32.0", gpu=WITHOUT_T4)
     assert "regression" in [finding["rule"] for finding in pypi().json["findings"]]
