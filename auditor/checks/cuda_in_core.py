@@ -16,6 +16,9 @@ def _check(audit: Audit) -> Outcomes:
     for artifact in audit.artifacts:
         yield from _preloaded(artifact, audit.policy.nvidia)
     for artifact, library in libraries:
+        # Before it had a library of its own, the CUDA provider was linked into the core.
+        if artifact.cuda_package and not audit.policy.providers.has_cuda_library(artifact.release):
+            continue
         importers = _nvidia_importers(artifact, library, audit.policy.nvidia)
         if importers:
             yield Fault(

@@ -13,7 +13,7 @@ from auditor.model.library import Library
 from auditor.model.platforms import cpu_of, folder_platform, system_of
 from auditor.model.roles import CORE, CUDA_PROVIDER, LOADERS, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of, role_of_name
 from auditor.policy import Policy
-from auditor.policy.declarations import Span, package_matches
+from auditor.policy.declarations import package_matches
 from auditor.prose import listed
 
 _WITH_SHARED = ("win", "linux", "musl")
@@ -33,7 +33,7 @@ def _check(audit: Audit) -> Outcomes:
         yield from empty_frameworks(artifact)
         yield from missing_parts(artifact, audit.policy)
         roles = _roles_by_folder(artifact)
-        if artifact.cuda_package and _is_packed(audit.policy.providers.packed_cuda, artifact):
+        if artifact.cuda_package and audit.policy.providers.has_cuda_library(artifact.release):
             yield from _gpu_providers(artifact, roles, audit.policy)
         yield from missing_bindings(artifact, roles)
         yield from _misplaced_cores(artifact, roles)
@@ -110,14 +110,10 @@ def _misspelt_runtimes(artifact: Artifact, policy: Policy) -> Outcomes:
             )
 
 
-def _is_packed(releases: Span, artifact: Artifact) -> bool:
-    return artifact.release is None or releases.covers(artifact.release)
-
-
 def _gpu_providers(artifact: Artifact, roles: Roles, policy: Policy) -> Outcomes:
     for platform, found in _cuda_platforms(artifact, roles, policy).items():
         wanted = [CUDA_PROVIDER]
-        if cpu_of(platform) == "x64" and _is_packed(policy.providers.packed_tensorrt, artifact):
+        if cpu_of(platform) == "x64" and policy.providers.has_tensorrt_library(artifact.release):
             wanted.append(TENSORRT_PROVIDER)
         absent = [_NAMES[role] for role in wanted if role not in found]
         if absent:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.model.manifest import Kind
+from auditor.model.versions import Version
 from auditor.policy.declarations import Span
 from auditor.policy.validation import Table
 
@@ -66,3 +67,9 @@ class Providers(Table):
     packed_tensorrt: Span
     late_loading: Span
     opening_driver: Span
+
+    def has_cuda_library(self, release: Version | None) -> bool:
+        return release is None or self.packed_cuda.covers(release)
+
+    def has_tensorrt_library(self, release: Version | None) -> bool:
+        return release is None or self.packed_tensorrt.covers(release)
