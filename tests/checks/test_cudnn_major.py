@@ -11,5 +11,5 @@ def test_cudnn_9_where_8_is_declared(tmp_path):
 
 
 def test_no_evidence_is_no_mismatch(tmp_path):
-    report = checked(ort_wheel(tmp_path, "1.32.0", "linux-arm64", cuda=13))
+    report = checked(ort_wheel(tmp_path, "1.32.0", "linux-arm64", cuda=13), against="none")
     assert not report.findings and skips("cudnn-major", report)

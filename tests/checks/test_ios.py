@@ -12,6 +12,9 @@ DEVICE = "ios-arm64/onnxruntime.framework/onnxruntime"
 SIMULATOR = "ios-arm64_x86_64-simulator/onnxruntime.framework/onnxruntime"
 CATALYST = "ios-arm64_x86_64-maccatalyst/onnxruntime.framework/onnxruntime"
 
+# What the stand-in lacks of the real package.
+DROPPED = {"package": NUGET_ID, "platforms": ["win-arm64", "linux", "osx", "android"], "parts": [f"{NUGET_ID}.Managed"]}
+
 
 def with_ios(folder, framework, version="1.22.0"):
     return ort_nupkg(folder, version, changes={XCFRAMEWORK: framework})
@@ -19,7 +22,7 @@ def with_ios(folder, framework, version="1.22.0"):
 
 def test_each_slice_is_a_platform(tmp_path):
     package = with_ios(tmp_path, xcframework_zip())
-    report = checked(package)
+    report = checked(package, config=config(dropped=[DROPPED]), against="none")
     assert [build.platform for build in report.artifacts[0].builds] == [
         "ios-arm64",
         "iossimulator-arm64",
@@ -33,9 +36,14 @@ def test_each_slice_is_a_platform(tmp_path):
 
 
 def test_ios_can_be_required_and_a_simulator_does_not_do(tmp_path):
-    required = config(require={"artifacts": [{"package": NUGET_ID, "platforms": ["ios"]}]})
+    # rules/contents.toml asks for iOS too. With that dropped, only the requirement does.
+    dropped = [DROPPED, {"package": NUGET_ID, "platforms": ["ios"]}]
+    required = config(dropped=dropped, require={"artifacts": [{"package": NUGET_ID, "platforms": ["ios"]}]})
     assert not found("artifact-missing", with_ios(tmp_path, xcframework_zip()), config=required)
-    assert found("artifact-missing", with_ios(tmp_path, xcframework_zip(device=False)), config=required)
+    simulators = with_ios(tmp_path, xcframework_zip(device=False))
+    assert found("artifact-missing", simulators, config=required)
+    assert not found("artifact-missing", simulators, config=config(dropped=dropped))
+    assert found("artifact-missing", simulators, config=config(dropped=[DROPPED]))
 
 
 def test_ios_can_be_lost(tmp_path):

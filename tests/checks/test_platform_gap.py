@@ -7,7 +7,7 @@ from fixtures.builds import (
     ort_nupkg,
     ort_wheel,
 )
-from tests.support.judging import audited, checked, of, skips
+from tests.support.judging import audited, checked, config, of, skips
 
 
 def gaps(report):
@@ -18,13 +18,14 @@ def gaps(report):
 def test_a_hole_in_the_grid_unless_the_release_is_partial(tmp_path, version, expected):
     for platform, python in [("linux-x64", "3.11"), ("linux-x64", "3.12"), ("linux-x64", "3.13t"), ("win-x64", "3.11")]:
         ort_wheel(tmp_path, version, platform, python)
-    assert gaps(checked(tmp_path)) == gaps(audited(version, tmp_path, "pypi")) == expected
-    assert gaps(audited(version, tmp_path, "pypi", pythons=["3.11"])) == []
+    assert gaps(checked(tmp_path, against="none")) == expected
+    assert gaps(audited(version, tmp_path, "pypi", against="none")) == expected
+    assert gaps(audited(version, tmp_path, "pypi", against="none", pythons=["3.11"])) == []
 
 
 def test_requires_python_admits_a_version_with_no_wheel(tmp_path):
     wheel = ort_wheel(tmp_path, "1.24.1", requires_python=">=3.10")
-    assert gaps(audited("1.24.1", tmp_path, "pypi")) == ["no wheel for Python 3.10"]
+    assert gaps(audited("1.24.1", tmp_path, "pypi", platforms=["linux-x64"])) == ["no wheel for Python 3.10"]
     assert gaps(checked(wheel)) == []
 
 
@@ -34,7 +35,11 @@ def test_a_platform_that_is_gone(tmp_path, against):
     ort_npm(tmp_path, "1.24.3", "linux-x64")
     assert gaps(audited("1.24.3", tmp_path, "npm", against=against)) == ["no osx-x64"]
     assert gaps(audited("1.24.3", tmp_path, "npm", against=against, platforms=["linux"])) == []
-    assert "--against" in skips("platform-gap", audited("1.24.3", tmp_path, "npm"))[0]
+
+
+def test_a_release_with_no_known_predecessor_points_to_against(tmp_path):
+    ort_npm(tmp_path, "1.15.0")
+    assert "--against" in skips("platform-gap", audited("1.15.0", tmp_path, "npm"))[0]
 
 
 def test_a_framework_that_is_gone(tmp_path):
@@ -54,15 +59,17 @@ def test_natives_that_moved_into_parts_are_not_gone(tmp_path):
 def test_runtime_folders(tmp_path):
     folders = ("linux-aarch64", "win10-x64", "linux-musl-x64", "ios")
     changes = {f"runtimes/{name}/native/note.txt": "" for name in folders}
-    assert gaps(checked(ort_nupkg(tmp_path, "1.22.0", changes=changes))) == ["linux-aarch64", "win10-x64"]
+    report = checked(ort_nupkg(tmp_path, "1.22.0", changes=changes), against="none")
+    assert gaps(report) == ["linux-aarch64", "win10-x64"]
 
 
 @pytest.mark.parametrize(
     ("version", "expected", "verdict"), [("1.22.0", ["not on maven"], "incomplete"), ("1.18.1", [], "pass")]
 )
 def test_a_channel_that_lacks_the_release(tmp_path, version, expected, verdict):
-    ort_wheel(tmp_path, version)
-    report = audited(version, tmp_path, "pypi", "maven")
+    ort_wheel(tmp_path, version, requires_python=">=3.11")
+    no_gpu = config(dropped=[{"package": "onnxruntime-gpu"}])
+    report = audited(version, tmp_path, "pypi", "maven", platforms=["linux-x64"], config=no_gpu)
     assert (gaps(report), report.verdict) == (expected, verdict)
 
 

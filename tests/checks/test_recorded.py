@@ -16,5 +16,6 @@ def test_files_that_changed_or_went(tmp_path, channel, rules):
     wheel = ort_wheel(tmp_path, "1.22.0")
     names = (wheel.name, wheel.name.replace("311", "312"))
     recorded = tuple(Recorded(channel, "onnxruntime", "1.22.0", name, "0" * 64) for name in names)
-    with Run(Options(channels=[channel], urls={channel: str(tmp_path)})) as run:
+    narrowed = {"packages": ["onnxruntime"], "platforms": ["linux-x64"], "against": "none"}
+    with Run(Options(channels=[channel], urls={channel: str(tmp_path)}, **narrowed)) as run:
         assert [finding.rule for finding in audit_published(run, "1.22.0", recorded).findings] == rules

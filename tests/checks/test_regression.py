@@ -149,21 +149,22 @@ def test_a_jump_in_size_is_told_once_for_a_file(tmp_path):
 
 @pytest.mark.parametrize(("requires", "severity"), [(">=3.11", "note"), (">=3.10", "warning"), ("", "warning")])
 def test_a_python_is_lost_only_by_a_whole_release(tmp_path, requires, severity):
+    # After every release of the packed catalogue, whose Pythons would add to those of the listing.
     for python in ("3.10", "3.11"):
-        ort_wheel(tmp_path, "1.23.2", python=python)
-    wheel = ort_wheel(tmp_path, "1.24.1", requires_python=requires)
-    assert losses(audited("1.24.1", tmp_path, "pypi")) == {("3.10",): severity}
-    assert losses(audited("1.24.1", tmp_path, "pypi", pythons=["3.11"])) == {}
+        ort_wheel(tmp_path, "1.40.0", python=python)
+    wheel = ort_wheel(tmp_path, "1.41.0", requires_python=requires)
+    assert losses(audited("1.41.0", tmp_path, "pypi")) == {("3.10",): severity}
+    assert losses(audited("1.41.0", tmp_path, "pypi", pythons=["3.11"])) == {}
     feed = {"urls": {"pypi": str(tmp_path)}, "against": "previous"}
     assert losses(checked(wheel, **feed)) == {}
-    assert losses(checked(wheel, release="1.24.1", **feed)) == {("3.10",): severity}
+    assert losses(checked(wheel, release="1.41.0", **feed)) == {("3.10",): severity}
 
 
 def test_lost_pythons_are_one_finding_and_the_announced_ones_another(tmp_path):
     for python in ("3.10", "3.11", "3.12", "3.13"):
-        ort_wheel(tmp_path, "1.23.2", python=python)
-    ort_wheel(tmp_path, "1.24.1", requires_python=">=3.11")
-    report = audited("1.24.1", tmp_path, "pypi")
+        ort_wheel(tmp_path, "1.40.0", python=python)
+    ort_wheel(tmp_path, "1.41.0", requires_python=">=3.11")
+    report = audited("1.41.0", tmp_path, "pypi", packages=["onnxruntime"], platforms=["linux-x64"])
     assert losses(report) == {("3.10",): "note", ("3.12", "3.13"): "warning"}
     # The wheel that is there has lost nothing.
     assert [(row.platform, row.rules) for row in rows_of(report) if "regression" in row.rules] == [
@@ -172,11 +173,11 @@ def test_lost_pythons_are_one_finding_and_the_announced_ones_another(tmp_path):
 
 
 def test_a_python_that_one_platform_lacks_is_only_a_hole_in_the_grid(tmp_path):
-    for version, platform in [("1.22.0", "linux-x64"), ("1.22.0", "win-x64"), ("1.23.0", "linux-x64")]:
-        ort_wheel(tmp_path, version, platform, "3.10")
+    for version, platform in [("1.40.0", "linux-x64"), ("1.40.0", "win-x64"), ("1.41.0", "linux-x64")]:
+        ort_wheel(tmp_path, version, platform, "3.10", requires_python=">=3.10")
     for platform in ("linux-x64", "win-x64"):
-        ort_wheel(tmp_path, "1.23.0", platform, "3.11")
-    report = audited("1.23.0", tmp_path, "pypi")
+        ort_wheel(tmp_path, "1.41.0", platform, "3.11", requires_python=">=3.10")
+    report = audited("1.41.0", tmp_path, "pypi")
     assert (losses(report), of("platform-gap", report)[0].subjects) == ({}, ("3.10 win-x64",))
 
 
@@ -196,6 +197,15 @@ def test_a_waiver_can_name_one_lost_gpu(tmp_path):
     waiver = config(waivers=[{"rule": "regression", "gpu": "b200", "reason": "announced"}])
     findings = of("regression", checked(new, against=old, config=waiver))
     assert {each.subjects: each.waived for each in findings} == {("sm_90",): False, ("sm_100",): True, ("PTX",): False}
+
+
+def test_a_configured_severity_leaves_a_declared_loss_a_note(tmp_path):
+    old = ort_wheel(tmp_path, "1.32.0", cuda=13)
+    new = ort_wheel(tmp_path, "1.33.0", cuda=13, tensorrt=11)
+    strict = {"against": old, "config": config(severities={"regression": "error"})}
+    silent, declared = checked(new, **strict), checked(new, tensorrt=11, **strict)
+    assert (losses(silent), silent.verdict) == ({("TensorRT 11",): "error"}, "fail")
+    assert (losses(declared), declared.verdict) == ({("TensorRT 11",): "note"}, "pass")
 
 
 def test_a_file_may_grow_with_its_platforms(tmp_path):

@@ -28,10 +28,11 @@ def test_demo_shows_the_failing_report_and_exits_0(cli):
 
 @pytest.mark.parametrize(
     "words",
-    [["1.22.0", "--channel", "pypi"], ["audit", "V1.22.0", "--channel", "PyPI"], ["--channel", "pypi", "latest"]],
+    [["1.18.1", "--channel", "pypi"], ["audit", "V1.18.1", "--channel", "PyPI"], ["--channel", "pypi", "latest"]],
 )
 def test_audit_is_implied_and_says_first_what_is_coming(cli, server, tmp_path, words):
-    url = feeds.pypi(server, [ort_wheel(tmp_path, "1.22.0")])
+    # This release is declared partial, so one wheel passes with no flag that narrows it.
+    url = feeds.pypi(server, [ort_wheel(tmp_path, "1.18.1")])
     result = cli(*words, "--url", f"pypi={url}")
     assert result.code == 0 and result.out.startswith("channel  package")
     assert result.err.startswith("fetching 1 file, ") and "--platform" in result.err
@@ -63,7 +64,7 @@ def test_wrong_usage_exits_2(cli, words, cause):
 
 def test_siblings_are_shown_once_in_text_and_each_in_json(cli, tmp_path):
     wheels = [ort_wheel(tmp_path / "dist", "1.18.0", python=python, cuda=12) for python in ("3.10", "3.11", "3.12")]
-    result = cli("check", "dist", "--output", "json=out/report.json")
+    result = cli("check", "dist", "--against", "none", "--output", "json=out/report.json")
     assert result.out.count("error[cuda-major]") == 1 and all(wheel.name in result.out for wheel in wheels)
     assert len(auditor.load_report("out/report.json").findings) == 3
 

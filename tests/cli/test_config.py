@@ -43,9 +43,10 @@ def test_a_near_miss_in_pyproject_is_not_ignored(gate, text, cause):
     assert result.code == 2 and cause in result.err
 
 
-def test_a_shadowed_pyproject_is_named(gate):
+@pytest.mark.parametrize(("text", "remark"), [(WAIVER, ""), ("", " is empty, so it requires nothing")])
+def test_a_shadowed_pyproject_is_named(gate, text, remark):
     gate("[tool.ort-audit]\n[tool.pip-audit]", name="pyproject.toml")
-    assert "configuration: ort-audit.toml; [tool.ort-audit] in pyproject.toml is not read" in gate("").err
+    assert f"configuration: ort-audit.toml{remark}; [tool.ort-audit] in pyproject.toml is not read" in gate(text).err
 
 
 def test_pyproject(gate):

@@ -41,8 +41,9 @@ def test_rules_lists_and_explains_them(cli):
     assert "did you mean 'not-searched'" in cli("rules", "not-serched").err
 
 
-def test_search_path_points_to_doctors_meaning(cli):
-    assert "means `not-searched`" in cli("rules", "search-path").out
+def test_search_path_is_only_the_rule_of_an_audit(cli):
+    explained = cli("rules", "search-path").out
+    assert explained.startswith("warning[search-path]") and "not-searched" not in explained
 
 
 def test_json_keeps_doctors_ids_apart_from_those_of_an_audit(cli):

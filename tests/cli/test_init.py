@@ -21,8 +21,7 @@ def release(folder, version, cells=CELLS, **changes):
 @pytest.fixture
 def written(cli, tmp_path):
     result = cli("init", release(tmp_path / "good", "1.31.1"))
-    assert result.code == 0
-    (tmp_path / "ort-audit.toml").write_text(result.out, encoding="utf-8")
+    assert (result.code, (tmp_path / "ort-audit.toml").read_text(encoding="utf-8")) == (0, result.out)
     return result.out
 
 
@@ -57,7 +56,7 @@ def test_a_loss_is_an_error(cli, tmp_path, written, changes, rule):
 
 def test_a_report_gives_the_same(cli, tmp_path, written):
     cli("check", tmp_path / "good", "--output", "json=good.json")
-    assert cli("init", "good.json").out == written
+    assert cli("init", "good.json", "--file", "-").out == written
 
 
 def test_a_wrong_build_does_not_become_the_rule(cli, tmp_path):
@@ -76,7 +75,7 @@ def test_nothing_is_written_from_what_was_not_read(cli, tmp_path):
     assert (cli("init", "quick.json").code, cli("init").code) == (2, 2)
     (folder / "onnxruntime-1.31.1-cp311-cp311-win_amd64.whl").write_bytes(b"PK\x03\x04")
     result = cli("init", folder)
-    assert (result.code, result.out) == (3, "")
+    assert (result.code, result.out) == (3, "") and not (tmp_path / "ort-audit.toml").exists()
 
 
 @pytest.mark.parametrize(
@@ -84,13 +83,13 @@ def test_nothing_is_written_from_what_was_not_read(cli, tmp_path):
 )
 def test_a_higher_floor_fails(cli, tmp_path, platform, tag):
     good = ort_wheel(tmp_path / "good", "1.31.1", platform)
-    (tmp_path / "ort-audit.toml").write_text(cli("init", good).out, encoding="utf-8")
+    assert cli("init", good).code == 0
     assert errors(cli, good) == set()
     assert errors(cli, ort_wheel(tmp_path / "next", "1.32.0", platform, platform_tag=tag)) == {"artifact-missing"}
 
 
 def test_a_lost_framework_fails(cli, tmp_path):
     good = ort_managed(tmp_path / "good", "1.31.1")
-    (tmp_path / "ort-audit.toml").write_text(cli("init", good).out, encoding="utf-8")
+    assert cli("init", good).code == 0
     assert errors(cli, good) == set()
     assert errors(cli, ort_managed(tmp_path / "next", "1.32.0", ["net8.0"])) == {"artifact-missing"}

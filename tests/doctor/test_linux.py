@@ -1,4 +1,7 @@
+import io
+
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from auditor.host import machine_of
 from auditor.host.driver import parse_gpus
@@ -79,6 +82,19 @@ def test_a_runpath_hides_an_inherited_rpath(app):
     assert app.doctor("/app").code == 1
 
 
+@pytest.mark.parametrize("importer", [PROVIDER, "liba.so"])
+@pytest.mark.parametrize(("runpath", "code"), [(None, 0), ("/nowhere", 1)])
+def test_a_runpath_hides_the_rpath_beside_it(app, importer, runpath, code):
+    """From the library that has both, and from those that it leads to."""
+    needs = {PROVIDER: ["liba.so"], "liba.so": []}
+    needs[importer].append("libb.so")
+    app.put("/app", {PROVIDER: elf(PROVIDER, needed=needs[PROVIDER], rpath="/own", runpath=runpath)})
+    app.put(SYSTEM, {"liba.so": elf("liba.so", needed=needs["liba.so"])})
+    app.put("/own", {"libb.so": elf("libb.so")})
+    seen = app.doctor("/app")
+    assert (seen.code, seen.node("libb.so").state == "found") == (code, code == 0)
+
+
 def test_another_cpu_is_passed_over_but_a_damaged_file_is_not(app):
     app.put(SYSTEM, app.cuda(12))
     app.set(LD_LIBRARY_PATH="/env")
@@ -98,6 +114,16 @@ def test_symbol_versions(linux, version, rule):
     linux.put("/app", {CORE: elf(CORE, symbols={version: ["fn"]})})
     seen = linux.doctor("/app")
     assert seen.rules() == [rule] and version.partition("_")[2] in seen.text(rule)
+
+
+@pytest.mark.parametrize("version", ["GLIBC_2.38", "GLIBCXX_3.4.32"])
+def test_a_weak_need_of_a_version_may_stay_unmet(linux, version):
+    core = bytearray(elf(CORE, symbols={version: ["fn"]}))
+    # VER_FLG_WEAK, in the flags of the first need.
+    core[ELFFile(io.BytesIO(core)).get_section_by_name(".gnu.version_r")["sh_offset"] + 20] = 2
+    linux.put("/app", {CORE: bytes(core)})
+    seen = linux.doctor("/app")
+    assert (seen.code, seen.rules()) == (0, [])
 
 
 @pytest.mark.parametrize(("glibc", "rules"), [("2.40", []), ("2.41", ["exec-stack"])])

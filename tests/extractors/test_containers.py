@@ -92,9 +92,10 @@ def test_a_saved_image_is_sent_to_doctor(tmp_path, cli, layout, pack):
     [
         (zip_bytes({"onnxruntime.tar.xz": b"\xfd7zXZ\0"}), "cannot open"),
         (zip_bytes({"pkg-a.tar.zst": zstandard.compress(tar_bytes(CONDA_FILES))[:200]}), "truncated or damaged"),
-        (b"\xfd7zXZ\0", "not a zip"),
+        (b"\xfd7zXZ\0", "cannot open"),
+        (b"plain words", "not a zip"),
     ],
-    ids=["xz inside", "a damaged conda part", "xz"],
+    ids=["xz inside", "a damaged conda part", "xz", "no archive"],
 )
 def test_what_cannot_be_opened_is_no_pass(tmp_path, cli, data, reason):
     (tmp_path / "file").write_bytes(data)

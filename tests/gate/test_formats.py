@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from auditor import Problem, Skipped, check, render
+from auditor import Options, Problem, Skipped, check, render
 from auditor.analysis.findings import fingerprint, verdict_of
 from auditor.demo import audit_demo
 from auditor.reports.overview import rows_of
@@ -168,7 +168,7 @@ def test_sarif_is_valid_and_fit_for_code_scanning(demo, schema, variant):
 
 def test_sibling_wheels_are_one_result_with_a_stable_identity(tmp_path):
     wheels = [ort_wheel(tmp_path, "1.18.0", python=python, cuda=12) for python in ("3.10", "3.11")]
-    both, one = (run_of(check(files))["results"] for files in (wheels, wheels[1:]))
+    both, one = (run_of(check(files, Options(against="none")))["results"] for files in (wheels, wheels[1:]))
     assert [result["ruleId"] for result in both] == ["cuda-major"]
     assert all(wheel.name in both[0]["message"]["text"] for wheel in wheels)
     assert all(both[0][key] == one[0][key] for key in ("partialFingerprints", "locations"))

@@ -1,4 +1,4 @@
-"""What a reader sees first, what takes one line, and what the last line promises."""
+"""What a reader sees first, what takes one sentence, and what the last line promises."""
 
 import os
 import subprocess
@@ -19,6 +19,7 @@ from tests.support import feeds
 
 FOR_PEOPLE = ("text", "markdown", "html", "github", "azure", "sarif", "junit")
 ADVICE = "Mend it like this."
+BOTH = "Microsoft.ML.OnnxRuntime.Gpu.Windows and onnxruntime-gpu"
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,10 @@ def lines_with(word, report, **terminal):
     return [line for line in text.render(report, Terminal(**terminal)).splitlines() if word in line]
 
 
+def unwrapped(report):
+    return " ".join(render(report).split())
+
+
 @pytest.mark.parametrize("name", ["text", "markdown", "html"])
 def test_errors_lead_then_losses_then_news_then_the_table(release, name):
     report = having(
@@ -83,11 +88,12 @@ def test_one_fault_on_several_channels_is_shown_once(release):
     assert render(report, "markdown").count("### Error") == render(report, "github").count("::error") == 1
 
 
-def test_a_warning_that_the_last_release_had_takes_one_line_until_verbose(release):
+def test_a_warning_that_the_last_release_had_takes_one_sentence_until_verbose(release):
     report = having(release, fault(release, "unsigned", also_in="1.17.3", found="long " * 50))
-    [line] = lines_with("long", report)
-    assert line.startswith("warning[unsigned] 2 packages, win-x64: long") and line.endswith("... (also in 1.17.3)")
-    assert len(line) <= 120
+    assert f"warning[unsigned] {BOTH}, win-x64: declared this; found {'long ' * 50}(also in 1.17.3)" in unwrapped(
+        report
+    )
+    assert max(map(len, lines_with("long", report))) <= 120
     assert not lines_with(ADVICE, report)
     assert lines_with(ADVICE, report, verbose=True)
     assert "1 also in 1.17.3" in render(report).splitlines()[-1]
@@ -107,7 +113,7 @@ def test_a_gap_that_a_regression_tells_is_not_told_again(release, lost, severity
     gap = fault(release, "gpu-coverage", severity, subjects=("sm_90", "sm_100"))
     report = having(release, gap, fault(release, "regression", channel="pypi", subjects=(lost,)))
     assert len(lines_with(ADVICE, report)) == at_length
-    assert lines_with("that gpu-coverage", report)
+    assert "that gpu-coverage" in unwrapped(report)
 
 
 @pytest.mark.parametrize(("warnings", "with_member", "with_advice"), [(2, 4, 4), (5, 2, 7), (12, 2, 2), (40, 2, 42)])
@@ -123,12 +129,12 @@ def test_warnings_are_shortened_to_keep_under_forty_lines(release, warnings, wit
 
 def test_an_announced_loss_names_the_release_that_had_it(release):
     loss = fault(release, "regression", "note", declared="glibc 2.27", source="in 1.17.3", found="needs glibc 2.28")
-    assert lines_with("needs glibc 2.28 (glibc 2.27 in 1.17.3)", having(release, loss))
+    assert "needs glibc 2.28 (glibc 2.27 in 1.17.3)" in unwrapped(having(release, loss))
 
 
 def test_the_notes_of_one_rule_share_a_line(release):
     report = having(release, *(fault(release, "unsigned", "note", found=name) for name in ("one", "two", "three")))
-    assert lines_with("note[", report) == ["note[unsigned] 2 packages, win-x64: one and 2 more"]
+    assert lines_with("note[", report) == [f"note[unsigned] {BOTH}, win-x64: declared this; found one and 2 more"]
     assert len(lines_with("note[", report, verbose=True)) == 3
 
 
@@ -191,8 +197,8 @@ def test_what_is_absent_has_a_heading_and_a_row(release):
 @pytest.mark.parametrize("name", FOR_PEOPLE)
 def test_the_earlier_release_and_a_withdrawal_are_named(release, name):
     yanked = Listing("pypi", "onnxruntime-gpu", "1.18.0", withdrawn="yanked")
-    shown = render(replace(release, compared_with=("1.17.3 (pypi, from the cache)",), listings=(yanked,)), name)
-    assert "compared with 1.17.3 (pypi, from the cache)" in shown
+    shown = render(replace(release, compared_with=("1.17.3 (pypi, from the catalogue)",), listings=(yanked,)), name)
+    assert "compared with 1.17.3 (pypi, from the catalogue)" in shown
     assert "onnxruntime-gpu 1.18.0 is yanked on pypi" in shown
 
 

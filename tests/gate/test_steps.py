@@ -103,11 +103,28 @@ def test_the_azure_template(tmp_path, verdict, code):
     assert (tmp_path / "junit.xml").is_file()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a Windows agent skips the step")
+@pytest.mark.parametrize("own", ["/opt/cuda 12/lib64:/opt/$(touch injected)", "", None])
+def test_the_azure_template_keeps_the_jobs_library_path_behind_pythons(tmp_path, monkeypatch, own):
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    _, libraries, install, audit = TEMPLATE["steps"]
+    assert libraries["env"] == {"PYTHON_FOLDER": "$(${{ parameters.name }}Python.pythonLocation)"}
+    agent = {"PYTHON_FOLDER": "/tools/Python 3.12/x64"} | ({} if own is None else {"LD_LIBRARY_PATH": own})
+    done = run_in_bash({"run": libraries["bash"]}, {}, tmp_path, **agent)
+
+    assert done.returncode == 0, done.stderr
+    name, value = re.fullmatch(r"##vso\[task.setvariable variable=(\w+)\](.*)\n", done.stdout).groups()
+    # To the loader, an empty entry is the current folder.
+    assert value.split(":") == ["/tools/Python 3.12/x64/lib", *(own.split(":") if own else [])]
+    assert install["env"]["LD_LIBRARY_PATH"] == audit["env"]["LD_LIBRARY_PATH"] == f"$({name})"
+    assert not (tmp_path / "injected").exists()
+
+
 def test_no_script_holds_an_expression_and_both_systems_take_the_same_inputs():
     workflows = [yaml.safe_load(path.read_bytes()) for path in (ROOT / ".github" / "workflows").iterdir()]
     steps = [step for each in workflows for job in each["jobs"].values() for step in job["steps"]]
     scripts = [step.get("run", "") for step in steps + ACTION["runs"]["steps"]]
-    scripts += [step["inputs"].get("script", "") for step in TEMPLATE["steps"]]
+    scripts += [step.get("bash") or step["inputs"].get("script", "") for step in TEMPLATE["steps"]]
     assert not [script for script in scripts if "${{" in script or "$(" in script]
     action_only = ACTION["runs"]["steps"][-1]["env"].keys() ^ TEMPLATE["steps"][-1]["env"].keys()
     assert action_only == {"VENV_PYTHON", "GITHUB_TOKEN"}
@@ -208,7 +225,8 @@ def test_patterns_line_ends_and_more_flags(step, tmp_path):
 def test_release_exclude_and_python(step, tmp_path):
     ort_wheel(tmp_path / "dist", "1.32.0", python="3.12")
     ort_wheel(tmp_path / "dist" / "old", "1.31.1", python="3.12")
-    assert step(paths="dist", release="1.32.0", python="3.12") == (1, "fail")
+    narrowed = {"package": "onnxruntime", "platform": "linux-x64"}
+    assert step(paths="dist", release="1.32.0", python="3.12", **narrowed) == (1, "fail")
     assert step(exclude="*1.31.1*\n*.log") == (0, "pass")
     assert step(python="3.11") == (3, "incomplete")
 
@@ -265,4 +283,17 @@ def test_wrong_inputs_fail_the_step_and_leave_no_stale_sarif(step, tmp_path, cap
     out, err = capsys.readouterr()
     assert "::error::" in out
     assert cause in err
-    assert not (tmp_path / "old.sarif").exists()
+    assert (tmp_path / "old.sarif").read_bytes() == b""
+
+
+@pytest.mark.parametrize("sarif", ["old.json", "dist/../old.json"])
+def test_a_sarif_that_names_the_baseline_is_refused(step, tmp_path, capsys, sarif):
+    candidate(tmp_path / "dist", "fail")
+    baseline = tmp_path / "old.json"
+    assert step(paths="dist") == (1, "fail")
+    shutil.copy(outputs_in(tmp_path)["report"], baseline)
+    whole = baseline.read_bytes()
+    assert step(baseline="old.json") == (0, "pass")
+    assert step(sarif=sarif) == (2, "error")
+    assert "is also a file that this run reads" in capsys.readouterr().err
+    assert baseline.read_bytes() == whole

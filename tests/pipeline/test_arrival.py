@@ -2,11 +2,18 @@
 
 import pytest
 
-from auditor import Options, audit, check, limits
+from auditor import Options, audit, limits
 from fixtures.builds import ort_wheel
 from fixtures.packages import archive
 from tests.support import feeds
+from tests.support.judging import config
 from tests.support.server import SIGN_IN_PAGE, sign_in_page, status, with_headers
+
+# Each channel has one file of the release.
+LACKING = {
+    "pypi": [{"package": "onnxruntime"}, {"package": "onnxruntime-gpu", "platforms": ["win-x64"]}],
+    "github": [{"package": "onnxruntime-gpu"}, {"package": "onnxruntime", "platforms": ["linux", "osx"]}],
+}
 
 
 @pytest.fixture
@@ -15,7 +22,8 @@ def wheel(tmp_path):
 
 
 def audited(channel, url, **options):
-    return audit("1.22.0", Options(channels=[channel], urls={channel: url}, **options))
+    lacking = config(dropped=LACKING[channel])
+    return audit("1.22.0", Options(channels=[channel], urls={channel: url}, config=lacking, **options))
 
 
 def invalid(report):
@@ -74,8 +82,9 @@ def test_our_own_limit_is_a_problem(server, wheel, monkeypatch, limit):
 @pytest.mark.parametrize("feed", [{}, {"html": True}])
 @pytest.mark.parametrize(("fault", "cause"), [(status(404), "404"), (sign_in_page(), "sign-in page")])
 def test_a_cached_file_must_still_be_served(server, wheel, feed, fault, cause):
-    assert check(wheel).verdict == "pass"
     url = feeds.pypi(server, [wheel], **feed)
+    assert audited("pypi", url).verdict == "pass"
+    server.log.clear()
     assert audited("pypi", url).verdict == "pass"
     assert [request.body_bytes for request in server.requests(".whl")] == [1]
     server.always(".whl", fault)

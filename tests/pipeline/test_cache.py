@@ -1,3 +1,4 @@
+import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +9,12 @@ from auditor.storage.cache import Cache
 from fixtures.builds import ort_wheel
 from fixtures.libraries import fatbin
 from tests.support import feeds
+from tests.support.server import as_json
 
 
-def pypi(url, **more):
-    return Options(channels=["pypi"], urls={"pypi": url}, **more)
+def pypi(url, platform="linux-x64", **more):
+    """The feed has one wheel of the release."""
+    return Options(channels=["pypi"], urls={"pypi": url}, packages=["onnxruntime-gpu"], platforms=[platform], **more)
 
 
 @pytest.mark.parametrize("feed", [{}, {"html": True}, {"digests": False}])
@@ -28,6 +31,18 @@ def test_a_replaced_file_is_read_again(server, tmp_path, digests):
     for cuda, verdict in ((12, "pass"), (11, "fail")):
         url = feeds.pypi(server, [ort_wheel(tmp_path, "1.22.0", cuda=cuda)], digests=digests)
         assert audit("1.22.0", pypi(url)).verdict == verdict
+
+
+def test_a_listed_size_that_is_not_the_cached_one_is_not_passed_over(server, tmp_path):
+    wheel = ort_wheel(tmp_path, "1.22.0", cuda=12)
+    url, data = feeds.pypi(server, [wheel]), wheel.read_bytes()
+    entry = {"filename": wheel.name, "url": f"../../files/{wheel.name}"}
+    entry["hashes"] = {"sha256": hashlib.sha256(data).hexdigest()}
+    content_type = {"Content-Type": "application/vnd.pypi.simple.v1+json"}
+    for size, verdict in ((len(data), "pass"), (len(data) - 1, "incomplete")):
+        listing = {"meta": {"api-version": "1.1"}, "name": "onnxruntime-gpu", "files": [{**entry, "size": size}]}
+        server.route("/pypi/simple/onnxruntime-gpu/", as_json(listing, 200, content_type))
+        assert [audit("1.22.0", pypi(url, cache=cache)).verdict for cache in (False, True)] == [verdict] * 2
 
 
 def test_a_server_with_only_dates(server, tmp_path):
@@ -90,16 +105,17 @@ def test_quick_catches_the_mix_up_cheaply_and_is_never_cached(server, tmp_path):
     payload = fatbin(["sm_75"], payload=random.Random(0).randbytes(12_000_000))
     wheel = ort_wheel(tmp_path, "1.18.0", "win-x64", cuda=12, gpu=payload)
     url = feeds.pypi(server, [wheel])
-    quick = audit("1.18.0", pypi(url, quick=True))
+    quick = audit("1.18.0", pypi(url, "win-x64", against="none", quick=True))
     assert [finding.rule for finding in quick.findings] == ["cuda-major"]
     assert feeds.package_bytes(server) < wheel.stat().st_size / 10
     assert quick.artifacts[0].sha256 == "" and "digest" in quick.notices[0] and "GPU code" in quick.notices[0]
-    assert [finding.rule for finding in audit("1.18.0", pypi(url)).findings] == ["cuda-major", "gpu-coverage"]
+    full = audit("1.18.0", pypi(url, "win-x64", against="none"))
+    assert [finding.rule for finding in full.findings] == ["cuda-major", "gpu-coverage"]
 
 
 def test_quick_without_ranges_downloads(server, tmp_path):
     wheel = ort_wheel(tmp_path, "1.18.0", "win-x64", cuda=12)
     url = feeds.pypi(server, [wheel])
     server.file(f"/pypi/files/{wheel.name}", wheel.read_bytes(), ranges=False)
-    report = audit("1.18.0", pypi(url, quick=True))
+    report = audit("1.18.0", pypi(url, "win-x64", quick=True))
     assert (report.verdict, report.artifacts[0].quick) == ("fail", False)

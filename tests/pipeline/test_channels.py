@@ -14,6 +14,18 @@ MAKERS = {
     "maven": ort_jar,
     "github": ort_archive,
 }
+GPU_PARTS = [f"{NUGET_ID}.Gpu.Windows", f"{NUGET_ID}.Gpu.Linux"]
+# What a release lacks that has only the one GPU file above.
+LACKING = {
+    "nuget": [
+        *({"package": name} for name in (NUGET_ID, f"{NUGET_ID}.Managed", *GPU_PARTS)),
+        {"package": f"{NUGET_ID}.Gpu", "parts": GPU_PARTS},
+    ],
+    "pypi": [{"package": "onnxruntime"}, {"package": "onnxruntime-gpu", "platforms": ["win-x64"]}],
+    "maven": [{"package": "onnxruntime"}, {"package": "onnxruntime_gpu", "platforms": ["win-x64"]}],
+    "github": [{"package": "onnxruntime"}, {"package": "onnxruntime-gpu", "platforms": ["win-x64"]}],
+}
+ON_LINUX = {"platforms": ["linux-x64"]}
 
 
 def options(channel, url, **more):
@@ -24,13 +36,14 @@ def options(channel, url, **more):
 @pytest.mark.parametrize(("cuda", "verdict"), [(12, "pass"), (11, "fail")])
 def test_each_protocol(server, tmp_path, channel, cuda, verdict):
     url = getattr(feeds, channel)(server, [MAKERS[channel](tmp_path, "1.22.0", cuda=cuda)])
-    report = audit("v1.22", options(channel, url))
+    report = audit("v1.22", options(channel, url, config=config(dropped=LACKING[channel])))
     assert (report.verdict, report.problems, len(report.artifacts)) == (verdict, (), 1)
     assert report.artifacts[0].purl.startswith(f"pkg:{channel.replace('github', 'generic')}/")
 
 
 def test_npm(server, tmp_path):
-    report = audit("latest", options("npm", feeds.npm(server, [ort_npm(tmp_path, v) for v in ("1.9.0", "1.22.0")])))
+    url = feeds.npm(server, [ort_npm(tmp_path, version) for version in ("1.9.0", "1.22.0")])
+    report = audit("latest", options("npm", url, **ON_LINUX))
     assert (report.verdict, report.artifacts[0].purl) == ("pass", "pkg:npm/onnxruntime-node@1.22.0")
 
 
@@ -64,27 +77,30 @@ def test_a_bad_file_stops_no_other_and_a_finding_outranks_it(server, tmp_path):
     wheels = [ort_wheel(tmp_path, "1.22.0", platform, cuda=11) for platform in ("win-x64", "linux-x64")]
     url = feeds.pypi(server, wheels)
     server.file(f"/pypi/files/{wheels[0].name}", bytes(wheels[0].stat().st_size))
-    report = audit("1.22.0", options("pypi", url))
+    report = audit("1.22.0", options("pypi", url, packages=["onnxruntime-gpu"]))
     assert (report.exit_code, [each.subject for each in report.problems]) == (1, [wheels[0].name])
 
 
 def test_two_files_of_one_name_in_a_folder_are_both_audited(tmp_path):
     for cuda in (11, 12):
         ort_wheel(tmp_path / str(cuda), "1.22.0", cuda=cuda)
-    report = audited("1.22.0", tmp_path, "pypi")
+    report = audited("1.22.0", tmp_path, "pypi", packages=["onnxruntime-gpu"], **ON_LINUX)
     assert (report.verdict, len(report.artifacts)) == ("fail", 2)
 
 
 def test_a_package_that_was_asked_for_must_be_there(tmp_path):
-    ort_wheel(tmp_path, "1.22.0")
-    assert audited("1.22.0", tmp_path, "pypi").verdict == "pass"
-    assert audited("1.22.0", tmp_path, "pypi", packages=["onnxruntime", "onnxruntime-gpu"]).verdict == "incomplete"
+    # A patch may leave a package out.
+    ort_wheel(tmp_path, "1.22.1")
+    assert audited("1.22.1", tmp_path, "pypi", **ON_LINUX).verdict == "pass"
+    both = ["onnxruntime", "onnxruntime-gpu"]
+    assert audited("1.22.1", tmp_path, "pypi", packages=both, **ON_LINUX).verdict == "incomplete"
 
 
 def test_latest_is_stable_except_on_a_nightly_feed(tmp_path):
     for version in ("1.26.0", "1.27.0.dev20260410001"):
         ort_wheel(tmp_path, version, cuda=12)
-    stable, nightly = (audited("LATEST", tmp_path, channel) for channel in ("pypi", "pypi-nightly"))
+    lacking = config(dropped=LACKING["pypi"])
+    stable, nightly = (audited("LATEST", tmp_path, channel, config=lacking) for channel in ("pypi", "pypi-nightly"))
     assert (stable.title, stable.verdict) == ("1.26.0", "pass")
     assert (nightly.title, nightly.findings[0].declared) == ("1.27.0.dev20260410001", "CUDA 13")
 
@@ -104,18 +120,21 @@ def test_wait_asks_again_until_the_channel_has_indexed(server, tmp_path, monkeyp
     older = ort_wheel(tmp_path, "1.21.0", cuda=12)
     url, uploads = feeds.pypi(server, []), [[older, wheels[0]], [older, *wheels]]
     monkeypatch.setattr("auditor.pipeline.run.Run.sleep", lambda run, seconds: feeds.pypi(server, uploads.pop(0)))
-    report = audit("1.22.0", options("pypi", url, wait_minutes=5))
+    report = audit("1.22.0", options("pypi", url, wait_minutes=5, **ON_LINUX))
     assert (report.verdict, len(report.artifacts), uploads) == ("pass", 2, [])
 
 
 def test_wait_gives_up(tmp_path):
-    ort_wheel(tmp_path, "1.21.0", cuda=12)
-    ort_wheel(tmp_path, "1.22.0")
-    assert audited("1.22.0", tmp_path, "pypi", wait_minutes=0.001).verdict == "incomplete"
+    # A patch may leave a package out, so only the wait makes this one a problem.
+    ort_wheel(tmp_path, "1.22.0", cuda=12)
+    ort_wheel(tmp_path, "1.22.1")
+    assert audited("1.22.1", tmp_path, "pypi", **ON_LINUX).verdict == "pass"
+    assert audited("1.22.1", tmp_path, "pypi", wait_minutes=0.001, **ON_LINUX).verdict == "incomplete"
 
 
 def test_a_password_reaches_no_output(cli, server, waits, tmp_path):
     url = feeds.pypi(server, [ort_wheel(tmp_path, "1.22.0")]).replace("//", "//user:hunter2@")
     server.always(".whl", status(403))
-    result = cli("1.22.0", "--channel", "pypi", "--url", f"pypi={url}", "--format", "json")
+    narrowed = ("--package", "onnxruntime", "--platform", "linux-x64")
+    result = cli("1.22.0", "--channel", "pypi", "--url", f"pypi={url}", *narrowed, "--format", "json")
     assert result.code == 3 and "hunter2" not in result.out + result.err

@@ -12,10 +12,15 @@ from tests.support.judging import checked, config, of
 PLUGIN = "libonnxruntime_providers_cuda_plugin.so"
 
 
-def with_defaults(version, urls, **options):
+def with_defaults(version, urls, dropped=(), **options):
     """Only these channels are default ones, so that no real address is asked."""
     others = {name: {"default": False} for name in ("nuget", "pypi", "github", "maven", "npm") if name not in urls}
-    return audit(version, Options(urls=urls, config=config(channels=others), **options))
+    return audit(version, Options(urls=urls, config=config(channels=others, dropped=list(dropped)), **options))
+
+
+def on_linux(version, urls, **options):
+    """For a release that has only CPU packages for linux-x64."""
+    return with_defaults(version, urls, [{"package": "onnxruntime-gpu"}], platforms=["linux-x64"], **options)
 
 
 def named(version, channel, url, **options):
@@ -32,16 +37,16 @@ def test_a_default_channel_that_lags_is_a_warning_and_a_named_one_is_not(server,
         "pypi": feeds.pypi(server, [ort_wheel(tmp_path, each) for each in ("1.25.0", "1.26.0")]),
         "npm": feeds.npm(server, [ort_npm(tmp_path, "1.25.0")]),
     }
-    report = with_defaults(version, urls)
+    report = on_linux(version, urls)
     [gap] = [finding for finding in of("platform-gap", report) if finding.channel == "npm"]
     assert (report.exit_code, gap.severity, read(report)) == (0, "warning", [("onnxruntime", "1.26.0")])
-    assert with_defaults(version, urls, channels=["pypi", "npm"]).exit_code == 3
-    assert with_defaults("1.27.0", urls).exit_code == 3
+    assert on_linux(version, urls, channels=["pypi", "npm"]).exit_code == 3
+    assert on_linux("1.27.0", urls).exit_code == 3
 
 
 def test_a_default_channel_with_no_version_at_all_does_not_lag(server, tmp_path):
     urls = {"pypi": feeds.pypi(server, [ort_wheel(tmp_path, "1.26.0")]), "npm": feeds.npm(server, [])}
-    assert [with_defaults(version, urls).exit_code for version in ("latest", "1.26.0")] == [3, 3]
+    assert [on_linux(version, urls).exit_code for version in ("latest", "1.26.0")] == [3, 3]
 
 
 @pytest.mark.parametrize("version", ["latest", "1.26.0"])
@@ -76,7 +81,7 @@ def test_a_version_that_one_channel_withdrew(server, tmp_path):
         "pypi": feeds.pypi(server, [ort_wheel(tmp_path, each) for each in ("1.25.0", "1.26.0")], withdrawn=["1.26.0"]),
         "npm": feeds.npm(server, [ort_npm(tmp_path, "1.26.0")]),
     }
-    report = with_defaults("latest", urls)
+    report = on_linux("latest", urls)
     assert (report.exit_code, read(report)) == (0, [("onnxruntime", "1.25.0"), ("onnxruntime-node", "1.26.0")])
 
 

@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 from auditor import Options, UsageError, check
 from fixtures.builds import ort_archive, ort_jar, ort_npm, ort_nupkg, ort_wheel
 from fixtures.libraries import elf
-from tests.support.judging import checked
+from tests.support.judging import checked, config
+
+# The platforms that the stand-ins lack, which would fail them whatever became of their faults.
+LACKING = config(
+    dropped=[
+        {"package": "onnxruntime_gpu", "channels": ["maven"], "platforms": ["win-x64"]},
+        {"package": "onnxruntime-node", "platforms": ["win", "osx", "linux-arm64"]},
+    ]
+)
 
 
 def outcome(report):
@@ -20,16 +28,17 @@ def outcome(report):
 @pytest.mark.parametrize("rename", [str.upper, lambda name: "download", lambda name: "a (1).zip"])
 def test_a_renamed_download_gives_the_same_result(tmp_path, make, rename):
     path = make(tmp_path, "1.22.0", cuda=11)
-    clean = outcome(checked(path))
+    clean = outcome(checked(path, config=LACKING))
     path.rename(path.with_name(rename(path.name)))
-    assert clean[0] == "fail" and outcome(checked(tmp_path)) == clean
+    assert clean[0] == "fail" and outcome(checked(tmp_path, config=LACKING)) == clean
 
 
 def test_to_binds_folders_whose_files_have_the_same_names(tmp_path):
     for cuda in (12, 13):
         ort_wheel(tmp_path / str(cuda), "1.32.0", cuda=cuda)
-    right = check(to=[("pypi", tmp_path / "13"), ("PyPI-CUDA-12", tmp_path / "12")])
-    swapped = check(to=[("pypi", tmp_path / "12"), ("pypi-cuda-12", tmp_path / "13")])
+    alone = Options(against="none")
+    right = check(options=alone, to=[("pypi", tmp_path / "13"), ("PyPI-CUDA-12", tmp_path / "12")])
+    swapped = check(options=alone, to=[("pypi", tmp_path / "12"), ("pypi-cuda-12", tmp_path / "13")])
     assert (right.verdict, right.notices) == ("pass", ())
     assert [finding.rule for finding in swapped.findings] == ["cuda-major"] * 2
     unbound = check(tmp_path)
@@ -48,7 +57,7 @@ def test_companions_are_listed_as_skipped(tmp_path):
     names = ["a-1.22.0-sources.jar", "a.jar.asc", "a.pom", "a.snupkg", "notes.txt"]
     for name in names:
         (tmp_path / name).write_text("text")
-    report = checked(tmp_path)
+    report = checked(tmp_path, platforms=["linux-x64"])
     assert (report.verdict, sorted(each.subject for each in report.skipped if not each.rule)) == ("pass", names)
 
 
@@ -96,6 +105,6 @@ def test_a_truncated_or_mutated_faulty_package_never_passes_and_never_crashes(fa
     for place, value in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4)):
         spoiled[place] = value
     path.write_bytes(spoiled[: data.draw(st.none() | places)])
-    report = check(path, Options(cache=False))
+    report = check(path, Options(cache=False, config=LACKING))
     assert report.verdict != "pass"
     assert not any("internal error" in problem.reason for problem in report.problems)

@@ -56,7 +56,8 @@ def test_a_run_that_is_stopped_in_mid_download(server, tmp_path, stop):
         assert (process.returncode, [each["file"] for each in report["artifacts"]]) == (3, [whole.name])
         assert [(each["subject"], each["reason"]) for each in report["problems"]] == [(stalled.name, "interrupted")]
     server.always(stalled.name, no_fault)
-    again = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}))
+    narrowed = {"packages": ["onnxruntime"], "platforms": ["linux-x64", "win-x64"]}
+    again = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, **narrowed))
     assert (again.verdict, len(again.artifacts)) == ("pass", 2)
 
 

@@ -29,6 +29,7 @@ def test_one_file_is_fetched_while_another_is_read(server, tmp_path, monkeypatch
 
     monkeypatch.setattr(reading, "download", watched_download)
     monkeypatch.setattr(reading, "read_contents", watched_read)
-    report = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, jobs=2))
+    narrowed = {"packages": ["onnxruntime-gpu"], "platforms": ["linux-x64"]}
+    report = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, jobs=2, **narrowed))
     assert overlaps == [("download", False), ("read", True)]
     assert (report.verdict, len(report.artifacts)) == ("pass", 2)

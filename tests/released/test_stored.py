@@ -16,6 +16,8 @@ AUDITS = {
     FIRST: ("1.18.0", "--channel=nuget", f"--url=nuget={FIRST / 'packages'}"),
     V0_1_0: ("1.32.0", "--channel=pypi", f"--url=pypi={V0_1_0 / 'packages'}", "--package=onnxruntime-gpu"),
 }
+# By command. `cache clear` does what the flag did.
+REMOVED_IN_0_2_0 = {"cache": {"--clear"}}
 each_release = pytest.mark.parametrize("release", AUDITS, ids=lambda folder: folder.name)
 
 
@@ -91,7 +93,9 @@ def test_every_key_of_a_configuration_still_counts():
 def test_a_command_keeps_its_arguments_and_flags(name, old):
     new = surface.commands()[name]
     assert new["arguments"][: len(old["arguments"])] == old["arguments"]
-    assert_kept(old["flags"], new["flags"])
+    removed = REMOVED_IN_0_2_0.get(name, set())
+    assert removed.isdisjoint(new["flags"])
+    assert_kept({flag: default for flag, default in old["flags"].items() if flag not in removed}, new["flags"])
 
 
 @pytest.mark.parametrize(("name", "old"), surfaces("api"))

@@ -29,6 +29,14 @@ def test_a_baseline_does_not_cover_a_gpu_that_was_required_since(tmp_path):
     assert [checked(wheel, config=each, baseline=baseline).verdict for each in (one, both)] == ["pass", "fail"]
 
 
+def test_a_baseline_does_not_cover_a_fault_whose_waiver_has_ended(tmp_path):
+    wheel = ort_wheel(tmp_path, "1.18.0", cuda=12)
+    waived = checked(wheel, config=config(waivers=[waiver("cuda-major", package="onnxruntime-gpu")]))
+    assert waived.verdict == checked(wheel, baseline=checked(wheel)).verdict == "pass"
+    report = checked(wheel, baseline=waived)
+    assert (report.verdict, [finding.in_baseline for finding in of("cuda-major", report)]) == ("fail", [False])
+
+
 @pytest.mark.parametrize(
     ("gpus", "severity", "waived"),
     [(["b200"], "error", False), (["H100"], "warning", False), (["sm_90", "b200"], "error", True)],
@@ -60,7 +68,9 @@ def test_gpus_are_required_for_a_package_and_a_platform(tmp_path):
 def test_a_waiver_of_one_lost_platform_leaves_another(tmp_path):
     before = ort_jar(tmp_path / "a", "1.25.0", "linux-x64", "win-x64", "osx-arm64")
     options = {"against": before, "fail_on": "warning"}
-    options["config"] = config(waivers=[waiver("platform-gap", platform="osx-arm64")])
+    # The jar also falls short of rules/contents.toml.
+    waivers = [waiver("platform-gap", platform="osx-arm64"), waiver("artifact-missing", package="onnxruntime")]
+    options["config"] = config(waivers=waivers)
     report = checked(ort_jar(tmp_path / "b", "1.26.0", "linux-x64", "win-x64"), **options)
     assert [finding.waived for finding in of("platform-gap", report)] == [True]
     assert report.verdict == "pass" and not [notice for notice in report.notices if "unused" in notice]
@@ -76,6 +86,7 @@ def test_quick_never_passes_for_what_the_configuration_requires(server, tmp_path
     # Large enough to be read only as far as its imports.
     wheel = ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=NO_H100_OR_B200 + bytes(8 << 20))
     urls = {"pypi": feeds.pypi(server, [wheel])}
-    report = audit("1.32.0", Options(channels=["pypi"], urls=urls, quick=True, config=config(**settings)))
+    narrowed = {"packages": ["onnxruntime-gpu"], "platforms": ["win-x64"]}
+    report = audit("1.32.0", Options(channels=["pypi"], urls=urls, quick=True, config=config(**settings), **narrowed))
     assert report.exit_code == code
     assert checked(wheel, quick=True, config=config(**settings)).exit_code == code
