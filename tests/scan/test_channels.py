@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures import packages
-from fixtures.builds import ort_archive, ort_gpu_meta, ort_npm, ort_nupkg
+from fixtures.builds import ort_gpu_meta, ort_nupkg
 from tests.support import feeds
 from tests.support.github_issues import error
 from tests.support.server import status
@@ -18,7 +18,7 @@ def test_a_channel_that_lacks_a_release_is_a_warning_and_no_issue(scan, shelf, o
     for version in {"1.22.1", *on_npm}:
         shelf.wheel(version)
     for version in on_npm:
-        ort_npm(shelf.folder, version)
+        shelf.npm(version)
     result = scan("--warnings", channel="pypi,npm")
     assert (result.code, result.json["actions"]) == (0, [])
     (lag,) = findings(result, "platform-gap")
@@ -46,8 +46,8 @@ def test_the_issue_of_a_withdrawn_release_closes_and_reopens_with_it(scan, shelf
     shelf.nuget()
     shelf.wheel("1.17.0", cuda=11)
     shelf.wheel(cuda=12)
-    ort_npm(shelf.folder, "1.17.0")
-    ort_npm(shelf.folder, "1.18.0", changes={"dist/index.js": None})
+    shelf.npm("1.17.0")
+    shelf.npm("1.18.0", changes={"dist/index.js": None})
     ending = {"pypi": ".whl", "nuget": ".nupkg", "npm": ".tgz"}[channel]
     files = [path for path in shelf.files if path.name.endswith(ending)]
     for withdrawn, action in (([], "create"), (["1.18.0"], "close"), ([], "reopen")):
@@ -88,8 +88,8 @@ def test_a_patch_that_repeats_a_yanked_fault_reopens_its_issue(scan, shelf, serv
 
 
 def test_a_corrupt_upload_gets_an_issue_until_it_is_replaced(scan, shelf, server, github):
-    ort_archive(shelf.folder, "1.25.0", "linux-x64")
-    archive = ort_archive(shelf.folder, "1.25.0", "win-x64")
+    shelf.archives("1.25.0", gpu=12)
+    archive = shelf.folder / "onnxruntime-win-x64-1.25.0.zip"
     sound = archive.read_bytes()
     archive.write_bytes(sound[: len(sound) // 2])
     result = scan("--fail-on", "never", channel="github", url=feeds.github(server, shelf.files))
@@ -110,6 +110,7 @@ def test_the_issue_of_a_corrupt_wheel_names_its_file_and_package(scan, shelf, se
 
 
 def test_what_two_releases_lack_is_two_issues(scan, shelf, github):
+    shelf.drop_nothing()
     ort_nupkg(shelf.folder, "1.22.0", "linux-x64", cuda=12)
     ort_gpu_meta(shelf.folder, "1.22.0")
     for platform in ("linux-x64", "linux-arm64", "win-x64", "win-arm64", "osx-arm64"):
@@ -157,7 +158,7 @@ def test_a_corrupt_wheel_does_not_pass_for_a_mended_one(scan, shelf, server):
 
 
 def test_a_stray_asset_gets_an_issue_until_it_is_deleted(scan, shelf, server, github, tmp_path):
-    ort_archive(shelf.folder, "1.25.0", "linux-x64")
+    shelf.archives("1.25.0", gpu=12)
     stray = packages.archive(tmp_path, "onnxruntime-linux-aarch64.zip", {"build.log": "a stand-in"})
     assert scan(channel="github", url=feeds.github(server, shelf.files, extra=[stray])).did == [("create", 1)]
     assert stray.name in github.issues[1]["title"]
@@ -168,6 +169,7 @@ def test_a_stray_asset_gets_an_issue_until_it_is_deleted(scan, shelf, server, gi
 
 @pytest.mark.parametrize(("version", "flags"), [("1.25.0", ()), ("1.25.1", ("--warnings",))])
 def test_a_release_without_its_gpu_package_gets_an_issue_until_it_arrives(scan, shelf, github, version, flags):
+    shelf.drop_nothing()
     for platform in ("linux-x64", "linux-arm64", "win-x64", "win-arm64", "osx-arm64"):
         shelf.wheel(version, platform)
     assert scan(*flags, channel="pypi").did == [("create", 1)]
@@ -183,6 +185,7 @@ def test_a_release_without_its_gpu_package_gets_an_issue_until_it_arrives(scan, 
 
 
 def test_each_package_of_a_nightly_feed_has_its_own_window(scan, shelf, github):
+    shelf.drop_nothing()
     for build in ("003", "004", "005", "006"):
         shelf.wheel(f"1.27.0.dev20260612{build}")
     shelf.wheel("1.27.0.dev20260612002", cuda=12)

@@ -22,13 +22,16 @@ def test_a_dry_run_needs_no_token_and_shows_the_issue(scan, shelf, github, monke
 
 
 def test_a_dry_run_shows_what_the_real_run_then_writes(scan, shelf, github):
-    for cuda, action in ((12, "create"), (11, "close")):
+    # The mended file replaces a published one, which is a fault of its own.
+    for cuda, did in ((12, [("create", 1)]), (11, [("create", 2), ("close", 1)])):
         shelf.nuget(windows=cuda)
         before = len(github.writes)
-        (planned,) = scan("--repo", REPO, "--state", "state.json", write=False).json["actions"]
-        assert (planned["action"], planned["done"], len(github.writes)) == (action, False, before)
-        assert scan("--state", "state.json").did == [(action, 1)]
-        assert github.issues[1]["body"] == planned["body"]
+        plan = scan("--repo", REPO, "--state", "state.json", write=False).json["actions"]
+        assert len(github.writes) == before
+        assert scan("--state", "state.json").did == did
+        for planned, (action, number) in zip(plan, did, strict=True):
+            assert (planned["action"], planned["done"]) == (action, False)
+            assert github.issues[number]["body"] == planned["body"]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,8 @@ def test_nothing_to_audit_is_not_a_pass(scan, shelf):
 
 
 def test_all_takes_in_the_side_feeds_of_those_versions(cli, shelf):
-    shelf.wheel(cuda=11)
+    for platform in ("win-x64", "linux-x64"):
+        shelf.wheel(platform=platform, cuda=11)
     channels = ("nuget", "pypi", "maven", "github", "npm", "nuget-cuda-12", "pypi-cuda-12")
     urls = [f"--url={name}={shelf.folder}" for name in channels]
     report = cli("scan", "--channel", "all", *urls, "--format", "json").json

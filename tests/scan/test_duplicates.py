@@ -83,6 +83,7 @@ def test_a_long_rate_limit_ends_the_writing_and_the_next_run_goes_on(scan, shelf
 
 
 def test_a_kill_in_mid_run(scan, arguments, shelf, api, github, tmp_path):
+    shelf.drop_nothing()
     shelf.faults_in("1.16.0", "1.17.0", "1.18.0")
     filed, killed = threading.Event(), threading.Event()
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from fixtures.builds import ort_archive, ort_jar, ort_nupkg
+from fixtures.builds import ort_nupkg
 from fixtures.libraries import fatbin
 from tests.support import feeds
 from tests.support.github_issues import REPO
@@ -189,18 +189,20 @@ def test_a_package_that_is_not_listed_proves_nothing(scan, shelf):
     shelf.wheel(cuda=11, name="onnxruntime")
     scan(channel="pypi")
     bad.unlink()
+    # Or else the absence would get an issue of its own.
+    shelf.configure('partial = ["1.18.0"]\n')
     result = scan(channel="pypi")
     assert result.did == []
     assert "was not seen" in result.reasons[0]
 
 
-def test_a_skipped_rule_proves_nothing(scan, shelf, github, tmp_path):
+def test_a_skipped_rule_proves_nothing(scan, shelf, github):
     shelf.wheel(cuda=12, name="fork-gpu")
     channel = '[channels.own]\nprotocol = "pypi"\nurl = "shelf"\npackages = ["fork-gpu"]\n'
     declaration = '[[declarations]]\nchannels = ["own"]\npackages = ["fork-gpu"]\ncuda = 11\nsource = "the notes"\n'
-    (tmp_path / "ort-audit.toml").write_text(channel + declaration)
+    shelf.configure(channel + declaration)
     assert scan(channel="own").did == [("create", 1)]
-    (tmp_path / "ort-audit.toml").write_text(channel)
+    shelf.configure(channel)
     assert scan(channel="own").reasons == ["cuda-major was skipped"]
 
 
@@ -208,7 +210,7 @@ def test_a_declaration_that_another_channel_lacks_does_not_keep_it_open(scan, sh
     shelf.wheel("1.30.0", cuda=12)
     assert scan(channel="pypi").did == [("create", 1)]
     shelf.wheel("1.31.0", cuda=13)
-    ort_jar(shelf.folder, "1.31.0", cuda=13)
+    shelf.jars("1.31.0", cuda=13)
     result = scan("--last", 1, channel="pypi,maven")
     assert any(each["rule"] == "cuda-major" and each["unchecked"] for each in result.json["skipped"])
     assert result.did == [("close", 1)]
@@ -232,22 +234,23 @@ def test_drift_that_a_wrong_major_explains_gets_no_issue_of_its_own(scan, shelf)
     assert [action["rule"] for action in result.json["actions"]] == ["cuda-major"]
 
 
-def test_drift_between_channels_is_not_closed_by_a_run_of_one(scan, shelf, github, tmp_path):
+def test_drift_between_channels_is_not_closed_by_a_run_of_one(scan, shelf, github):
     shelf.nuget(windows=12, linux=12)
-    ort_archive(shelf.folder, "1.18.0", "win-x64", cuda=11)
-    (tmp_path / "ort-audit.toml").write_text('[[waivers]]\nrule = "cuda-major"\nchannel = "nuget"\nreason = "known"\n')
+    shelf.archives("1.18.0", gpu=11)
+    shelf.configure('[[waivers]]\nrule = "cuda-major"\nchannel = "nuget"\nreason = "known"\n')
     assert scan("--warnings", channel="nuget,github").did == [("create", 1)]
     assert "channel-drift" in github.issues[1]["title"]
     assert scan("--warnings").did == []
-    (tmp_path / "ort-audit.toml").unlink()
+    shelf.configure("")
     assert scan("--warnings", channel="nuget,github").did == [("create", 2)]
 
 
 def test_a_waived_fault_files_nothing_and_closes_nothing(scan, shelf, tmp_path):
-    config = tmp_path / "waivers.toml"
-    config.write_text('[[waivers]]\nrule = "cuda-major"\nversion = "1.18.0"\nreason = "announced"\n')
     shelf.nuget()
     shelf.nuget(windows=11, version="1.17.0")
+    config = tmp_path / "waivers.toml"
+    waiver = '[[waivers]]\nrule = "cuda-major"\nversion = "1.18.0"\nreason = "announced"\n'
+    config.write_text(waiver + shelf.config.read_text())
     result = scan("--config", config)
     assert (result.code, result.json["actions"], result.json["notices"]) == (0, [], [])
     scan()

@@ -6,7 +6,7 @@ import pytest
 
 from auditor.storage.catalogue import load_catalogue
 from fixtures import packages
-from fixtures.builds import HEALTHY_GPU_CODE, Build, ort_archive
+from fixtures.builds import HEALTHY_GPU_CODE, Build
 from fixtures.libraries import elf
 from tests.support import feeds
 
@@ -75,18 +75,18 @@ def test_two_products_with_one_version_and_one_fault_have_an_issue_each(scan, sh
 
 @pytest.mark.parametrize("without_products", [False, True], ids=["today's state", "the earliest state"])
 def test_one_products_files_are_not_removed_from_anothers_release(scan, shelf, server, tmp_path, without_products):
-    ort = ort_archive(shelf.folder, "1.30.0")
+    ort = shelf.archives("1.30.0", gpu_cuda12=12, gpu_cuda13=13)
     plugins = [plugin_archive(shelf.folder, version) for version in ("0.3.0", "1.30.0")]
 
     def removed():
-        url = feeds.github(server, [ort], prefixed={"plugin-ep-cuda/": plugins})
+        url = feeds.github(server, ort, prefixed={"plugin-ep-cuda/": plugins})
         result = scan("--product", "all", "--state", "state.json", channel="github", url=url)
         assert result.code == 0
         return [each["member"] for each in result.json["findings"] if each["rule"] == "artifact-removed"]
 
     assert removed() == []
     state = json.loads((tmp_path / "state.json").read_text())
-    assert [each["product"] for each in state["files"]] == ["ep-cuda", "ep-cuda", "ort"]
+    assert [each["product"] for each in state["files"]] == ["ep-cuda"] * 2 + ["ort"] * len(ort)
     if without_products:
         for each in state["files"]:
             del each["product"]

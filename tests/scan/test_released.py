@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from auditor.scan import survey
-from fixtures.builds import ort_jar
 from tests.support.github_issues import BOT
 
 STORED = Path(__file__).parents[1] / "released" / "stored" / "8662f84"
@@ -96,9 +95,9 @@ def test_a_marker_with_a_hashed_skip_is_matched_and_closed(scan, shelf, github, 
 
 
 @pytest.mark.parametrize("seen_again", [True, False])
-def test_a_hashed_skip_that_named_a_package(scan, shelf, github, load, reworded_skips, tmp_path, seen_again):
+def test_a_hashed_skip_that_named_a_package(scan, shelf, github, load, reworded_skips, seen_again):
     (issue,) = load("required-artifact.json")
-    (tmp_path / "ort-audit.toml").write_text(
+    shelf.configure(
         '[[require.artifacts]]\npackage = "onnxruntime"\nplatforms = ["win-x64", "linux-x64"]\n'
         '[[require.artifacts]]\npackage = "Microsoft.ML.OnnxRuntime"\n'
     )
@@ -113,7 +112,7 @@ def test_a_hashed_skip_that_named_a_package(scan, shelf, github, load, reworded_
 def test_a_hashed_skip_about_a_missing_declaration(scan, shelf, load, reworded_skips):
     (issue,) = load("beside-an-undeclared-jar.json")
     assert '"skips":[]' not in issue["body"]
-    ort_jar(shelf.folder, "1.30.0", cuda=13)
+    shelf.jars("1.30.0", cuda=13)
     shelf.wheel("1.30.0", cuda=13)
     assert scan(channel="pypi,maven").did == [("close", 1)]
 

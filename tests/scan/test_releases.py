@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from fixtures.builds import Build, ort_gpu_meta, ort_nupkg
+from fixtures.builds import Build, ort_nupkg
 from fixtures.libraries import fatbin
 
 WITHOUT_H100 = fatbin(["sm_75", "sm_80", "sm_100", "sm_120"], ["sm_120"], containers=2)
@@ -39,9 +39,8 @@ def test_a_gap_in_three_releases_on_two_channels_is_one_issue(scan, shelf, gpu_w
     for version in ("1.29.0", "1.30.0", "1.31.0", "1.32.0"):
         code = {} if version == "1.29.0" else {"gpu": WITHOUT_H100}
         gpu_wheel(version, **code)
-        ort_gpu_meta(shelf.folder, version)
+        shelf.nuget(13, 13, version)
         ort_nupkg(shelf.folder, version, "win-x64", cuda=13, **code)
-        ort_nupkg(shelf.folder, version, "linux-x64", cuda=13)
     result = scan("--warnings", "--last", 4, channel="nuget,pypi")
     assert {"regression", "gpu-coverage"} <= {finding["rule"] for finding in result.json["findings"]}
     assert titles(github) == [
@@ -110,6 +109,7 @@ def test_a_fault_that_is_found_late_names_the_first_release_without_it(pypi, she
 @pytest.mark.parametrize("other", [{}, {"cuda": 11, "platform": "linux-x64"}])
 def test_a_later_release_without_the_package_or_platform_mends_nothing(pypi, shelf, other):
     shelf.wheel("1.17.0", cuda=12)
+    shelf.wheel("1.17.0", **other)
     pypi()
     shelf.wheel("1.17.1", **other)
     assert pypi().did == pypi("--last", 1).did == []
@@ -188,8 +188,10 @@ def test_the_command_in_the_issue_of_a_loss_shows_it(warned, cli, shelf, gpu_whe
 
 
 def test_a_patch_without_the_package_does_not_make_a_loss_look_gone(warned, shelf, gpu_wheel):
+    drop = '[[dropped]]\npackage = "onnxruntime-gpu"\nsince = "{}"\nbefore = "{}"\n'
+    shelf.configure(drop.format("1.29.1", "1.30") + drop.format("1.30.1", "1.31"))
     gpu_wheel("1.29.0")
-    for version in ("1.29.1", "1.30.0", "1.30.1"):
+    for version in ("1.29.0", "1.29.1", "1.30.0", "1.30.1"):
         shelf.wheel(version)
     gpu_wheel("1.30.0", gpu=WITHOUT_T4)
     assert warned("--last", 4).did == [("create", 1)]
@@ -197,14 +199,15 @@ def test_a_patch_without_the_package_does_not_make_a_loss_look_gone(warned, shel
 
 
 def test_a_lost_platform_is_mended_when_it_is_back(warned, shelf, github):
-    shelf.wheel("1.23.0", "osx-arm64")
-    for version in ("1.23.0", "1.24.1", "1.24.2", "1.24.3"):
+    # These releases need not have win-arm64, so only the comparison shows its loss.
+    shelf.wheel("1.21.0", "win-arm64")
+    for version in ("1.21.0", "1.22.0", "1.22.1", "1.23.0"):
         shelf.wheel(version)
         warned()
-    assert titles(github) == ["[platform-gap] onnxruntime 1.24.1 (pypi): no osx-arm64"]
+    assert titles(github) == ["[platform-gap] onnxruntime 1.22.0 (pypi): no win-arm64"]
     assert github.issues[1]["state"] == "open"
-    shelf.wheel("1.24.4")
-    shelf.wheel("1.24.4", "osx-arm64")
+    shelf.wheel("1.23.1")
+    shelf.wheel("1.23.1", "win-arm64")
     assert warned().did == [("close", 1)]
 
 
