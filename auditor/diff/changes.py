@@ -139,12 +139,8 @@ def _served_only_by(one: Build, other: Build, policy: Policy) -> list[str]:
 
 
 def _gpu_code(part: SlotFile) -> list[str]:
-    """Without the number of groups, which changes with every release."""
-    names = []
     targets = part.build.targets
-    for prefix, shares in (("", targets.shares("cubin")), ("PTX ", targets.shares("ptx"))):
-        names += [prefix + target + (" (some kernels)" if share else "") for target, share in shares.items()]
-    return names
+    return [*targets.labels("cubin"), *(f"PTX {label}" for label in targets.labels("ptx"))]
 
 
 def _shipped(part: SlotFile) -> list[str]:

@@ -10,6 +10,7 @@ from auditor.errors import AuditError, ReadError, UsageError
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import named_like_unversioned_archive, parse_file_name, tag_python
 from auditor.model.listing import ListedFile, Listing
+from auditor.model.manifest import Manifest
 from auditor.pipeline.bundles import Unpacker, is_bundle_after_all, packages_inside
 from auditor.pipeline.candidates import Candidate, CandidateSearch, Channels, skip_all
 from auditor.pipeline.collected import NOT_SELECTED, Collected
@@ -72,7 +73,7 @@ def _read_and_add(run: Run, collected: Collected, candidates: list[Candidate], r
         if source := copies.source_of(file.path):
             collected.skip(file.name, f"an unpacked copy from {source}")
             del reads[file]
-    _list_files(run, collected, files, [each for each, read in reads.items() if not isinstance(read, Read)])
+    _list_files(run, collected, files, reads)
 
     folders = [_without_copies(collected, each, copies) for each in candidates if each.loose]
     reads |= zip(folders, run.each(lambda each: _read(run, each), folders), strict=True)
@@ -111,19 +112,30 @@ def _selected_by_name(run: Run, file: str) -> bool:
     return not name or (run.selection.has_platform(name.platforms) and run.selection.has_python(tag_python(name.tags)))
 
 
-def _list_files(run: Run, collected: Collected, files: list[Candidate], unread: list[Candidate]) -> None:
+def _list_files(run: Run, collected: Collected, files: list[Candidate], reads: _Reads) -> None:
     """What a channel would list, so that the rules on listings apply before the upload too.
 
     Wheels are listed for the grid that they span, and an unread file so that it is not called missing as well.
     """
     listed_files = defaultdict(list)
     for file in files:
-        name = parse_file_name(file.name)
-        if name and (name.kind == "wheel" or (run.release and file in unread)):
+        read = reads.get(file)
+        file_name = _name_on_upload(file.name, read.contents.manifest) if isinstance(read, Read) else file.name
+        name = parse_file_name(file_name)
+        if name and (name.kind == "wheel" or (run.release and isinstance(read, AuditError))):
             for channel in _fitting(run, file, PROTOCOL_OF[name.kind]):
-                listed_files[channel, name.package, name.version].append(ListedFile(file.name))
+                listed_files[channel, name.package, name.version].append(ListedFile(file_name))
     for (channel, package, version), names in listed_files.items():
         collected.listings.append(Listing(channel, package, version, tuple(names)))
+
+
+def _name_on_upload(file: str, manifest: Manifest) -> str:
+    """A renamed wheel goes by the name that its own metadata gives it."""
+    if manifest.kind != "wheel" or not manifest.tags or parse_file_name(file):
+        return file
+    parts = zip(*(tag.split("-") for tag in manifest.tags), strict=True)
+    tags = "-".join(".".join(dict.fromkeys(part)) for part in parts)
+    return f"{manifest.name.replace('-', '_')}-{manifest.version}-{tags}.whl"
 
 
 def _fitting(run: Run, candidate: Candidate, protocol: str) -> list[str]:

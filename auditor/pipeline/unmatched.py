@@ -15,7 +15,8 @@ from auditor.policy.channels import ORT
 def with_unmatched_flags(run: Run, report: Report, channels: Sequence[str] = ()) -> Report:
     """Each of `channels` must have got a file too."""
     # What was not read may be what the flag names, and the report is no pass as it stands.
-    if report.problems:
+    broken = [each for each in report.findings if each.rule == "invalid-package" and not each.artifact]
+    if report.problems or any(each.reaches(report.fail_on) for each in broken):
         return report
     problems = tuple(unmatched_flags(run, report.artifacts, channels))
     return replace(report, problems=problems, verdict=verdict_of(report.findings, problems, report.fail_on))

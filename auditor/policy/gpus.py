@@ -1,7 +1,6 @@
 """Which GPUs can run a library's kernels. Every command takes its answer from here."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +14,8 @@ from auditor.prose import listed
 
 # Its `f` target covers no other architecture, and no other one covers it.
 _ALONE_IN_FAMILY = 101
+# Follows a GPU among a finding's subjects, where some of the kernels run on it.
+PARTLY = "partly"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Coverage:
     @property
     def subject(self) -> str:
         """How a finding names the gap. A gap that has grown to the whole GPU is another fault."""
-        return f"sm_{self.gpu.sm} partly" if self.extent == "part" else f"sm_{self.gpu.sm}"
+        return f"sm_{self.gpu.sm} {PARTLY}" if self.extent == "part" else f"sm_{self.gpu.sm}"
 
 
 def gaps_in_words(gaps: Iterable[Coverage]) -> str:
@@ -150,16 +151,10 @@ class Targets:
         own = {_split(target)[0] for each in self._ordinary for target in each.cubin}
         return [gpu for gpu in gpus if gpu.watched or gpu.sm in own]
 
-    def shares(self, kind: Literal["cubin", "ptx"]) -> dict[str, str]:
-        """Each target of the ordinary groups, with "179 of 217" for one that only some of them have."""
-        counts: Counter[str] = Counter()
-        for each in self._ordinary:
-            counts.update(dict.fromkeys(getattr(each, kind), each.count))
-        total = sum(each.count for each in self._ordinary)
-        return {target: f"{counts[target]} of {total}" if counts[target] < total else "" for target in in_order(counts)}
-
     def labels(self, kind: Literal["cubin", "ptx"]) -> list[str]:
-        return [f"{target} ({share})" if share else target for target, share in self.shares(kind).items()]
+        """Each target of the ordinary groups, marked if only some of them have it."""
+        targets = in_order(target for each in self._ordinary for target in getattr(each, kind))
+        return [target if target in getattr(self, kind) else f"{target} (some kernels)" for target in targets]
 
     def __str__(self) -> str:
         return f"cubin {', '.join(self.labels('cubin')) or 'none'}; PTX {', '.join(self.labels('ptx')) or 'none'}"

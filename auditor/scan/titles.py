@@ -5,7 +5,7 @@ import re
 from auditor.analysis.findings import Finding
 from auditor.checks import find_rule
 from auditor.model.filenames import parse_file_name
-from auditor.policy.gpus import Gpu
+from auditor.policy.gpus import PARTLY, Gpu
 from auditor.prose import listed
 from auditor.reports.safe import printable
 from auditor.scan.audited import INVALID, MISSING, PLATFORM_GAP, REGRESSION
@@ -68,15 +68,14 @@ def _harm(fault: TrackedFault, gpus: tuple[Gpu, ...]) -> str:
 
 def _unserved_gpus(subjects: set[str], gpus: tuple[Gpu, ...]) -> str:
     """From the subjects, since the same finding may also name GPUs that an older issue has."""
-    by_subject: dict[str, Gpu] = {}
+    names: dict[str, str] = {}
     for gpu in sorted(gpus, key=lambda gpu: gpu.sm):
-        by_subject.setdefault(f"sm_{gpu.sm}", gpu)
-    if not subjects <= {*by_subject, _FUTURE_GPUS}:
+        names.setdefault(f"sm_{gpu.sm}", str(gpu))
+        names.setdefault(f"sm_{gpu.sm} {PARTLY}", f"some kernels on {gpu}")
+    names[_FUTURE_GPUS] = "future GPUs"
+    if not subjects <= names.keys():
         return ""
-    names = [str(gpu) for subject, gpu in by_subject.items() if subject in subjects]
-    if _FUTURE_GPUS in subjects:
-        names.append("future GPUs")
-    return f"no code for {listed(names, 4, ' and ')}"
+    return f"no code for {listed((name for subject, name in names.items() if subject in subjects), 4, ' and ')}"
 
 
 def shortened(text: str, most: int) -> str:

@@ -62,6 +62,13 @@ def test_diff(cli, wheel):
     assert lost == ["H100 (sm_90)", "B200 (sm_100)", "some kernels for RTX 5090 (sm_120)", "future GPUs (PTX)"]
 
 
+def test_the_title_of_the_scans_issue(cli, wheel):
+    folder = wheel("1.29.0", WINDOWS_1_29).parent
+    result = cli("scan", "--channel=pypi", f"--url=pypi={folder}", "--warnings", "--format=json")
+    [title] = [each["title"] for each in result.json["actions"] if each["rule"] == "gpu-coverage"]
+    assert title.endswith("no code for H100 (sm_90), B200 (sm_100), some kernels on RTX 5090 (sm_120) and future GPUs")
+
+
 def test_init(cli, wheel):
     [required] = tomllib.loads(cli("init", wheel("1.31.1", WINDOWS_1_31)).out)["require"]["artifacts"]
     assert required["gpus"] == ["T4", "A100", "RTX 3090", "RTX 4090", "RTX 5090"]

@@ -12,7 +12,7 @@ from auditor import limits
 from fixtures.builds import ort_jar, ort_npm, ort_wheel
 from fixtures.frameworks import xcframework_zip
 from fixtures.packages import Link, java_class, tgz_bytes, zip_bytes
-from tests.support.judging import checked, config, of
+from tests.support.judging import audited, checked, config, of
 
 SEVEN_ZIP = b"7z\xbc\xaf\x27\x1c" + bytes(100)
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links and pipes")
@@ -213,3 +213,10 @@ def test_python_that_parses_and_does_not_compile(tmp_path, line):
     assert [(each.severity, each.found) for each in of("invalid-package", checked(wheel))] == [
         ("error", "a syntax error at line 2")
     ]
+
+
+def test_a_flag_that_names_a_broken_upload_is_not_called_unmatched(tmp_path):
+    wheel = ort_wheel(tmp_path, "1.18.0", cuda=11)
+    wheel.write_bytes(wheel.read_bytes()[:300])
+    report = audited("1.18.0", tmp_path, "pypi", packages=["onnxruntime-gpu"], platforms=["linux-x64"])
+    assert (report.verdict, report.problems) == ("fail", ())
