@@ -9,7 +9,7 @@ from elftools.elf.elffile import ELFFile
 from auditor.binaries.bounds import parsing, read_table
 from auditor.binaries.elf_symbols import version_definitions, version_needs, watched_names
 from auditor.binaries.elf_tables import ElfTables
-from auditor.binaries.fatbin import read_gpu_code
+from auditor.binaries.fatbin import read_gpu_code, with_relocatable_ptx
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
 from auditor.model.library import GpuCode, Library
@@ -144,7 +144,11 @@ def _gpu_code(tables: ElfTables) -> GpuCode:
     section = _section(tables, b".nv_fatbin")
     if section is None:
         return GpuCode()
-    return read_gpu_code(tables.file, section.sh_offset, section.sh_size)
+    code = read_gpu_code(tables.file, section.sh_offset, section.sh_size)
+    relocatable = _section(tables, b"__nv_relfatbin")
+    if relocatable is None:
+        return code
+    return with_relocatable_ptx(code, read_gpu_code(tables.file, relocatable.sh_offset, relocatable.sh_size))
 
 
 def _section(tables: ElfTables, name: bytes) -> Any | None:

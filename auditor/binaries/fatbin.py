@@ -1,4 +1,4 @@
-"""CUDA fatbins: which GPUs a library has code for. Only headers are read, so no CUDA tool is needed."""
+"""CUDA fatbins: which GPUs a library has code for. No CUDA tool is needed, and nothing is decompressed."""
 
 import struct
 from collections import Counter
@@ -12,13 +12,16 @@ from auditor import limits
 from auditor.binaries.bounds import bounded_count, read_table
 from auditor.errors import BinaryError, BinaryLimitError
 from auditor.model.library import GpuCode, KernelGroups
-from auditor.model.versions import in_order
+from auditor.model.versions import in_order, numbers
 
 # The magic number, format version 1 and the header's own size.
 CONTAINER_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 CONTAINER = struct.Struct("<8xQ")
 IMAGE = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
+CUBIN_MAGIC = b"\x7fELF"
+# A cubin with no kernel is smaller than this.
+_EMPTY_CUBIN_BYTES = 4_096
 _EXACT_ARCHITECTURE, _FAMILY = 0x100000, 0x200000
 
 
@@ -34,6 +37,10 @@ class Image(NamedTuple):
     @property
     def size(self) -> int:
         return self.header_size + self.payload_size
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.kind == _CUBIN and self.payload_size <= _EMPTY_CUBIN_BYTES
 
     @property
     def target(self) -> str:
@@ -57,12 +64,15 @@ def parse_image(header: bytes, room: int) -> Image | None:
 def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
     """The targets of each container in the fatbin section."""
     counts: Counter[KernelGroups] = Counter()
+    with_kernels: Counter[KernelGroups] = Counter()
     distinct_targets = 0
     for _, images in groupby(_images(file, offset, offset + size), key=itemgetter(0)):
-        group = _group_of(image for _, image in images)
+        group, has_kernels = _group_of(file, ((position, image) for _, position, image in images))
         if group not in counts:
             distinct_targets = bounded_count(distinct_targets + len(group.cubin + group.ptx), "GPU targets")
         counts[group] += 1
+        if has_kernels:
+            with_kernels[group] += 1
     cubin: Counter[str] = Counter()
     ptx: Counter[str] = Counter()
     for group, count in counts.items():
@@ -74,27 +84,47 @@ def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
         containers=counts.total(),
         cubin_containers={target: cubin[target] for target in in_order(cubin)},
         ptx_containers={target: ptx[target] for target in in_order(ptx)},
-        # A container with neither kind of image holds only what a linker needs.
-        groups=tuple(replace(group, count=count) for group, count in counts.most_common() if group.cubin or group.ptx),
+        groups=tuple(replace(group, count=count) for group, count in with_kernels.most_common()),
     )
 
 
-def _group_of(images: Iterable[Image]) -> KernelGroups:
+def with_relocatable_ptx(linked: GpuCode, relocatable: GpuCode) -> GpuCode:
+    """With -rdc, the sources are linked into one container of cubins. Where none fits, the driver links their PTX."""
+    if len(linked.groups) != 1 or linked.groups[0].count != 1 or linked.ptx or not relocatable.groups:
+        return linked
+    shared = tuple(target for target in relocatable.ptx if all(target in each.ptx for each in relocatable.groups))
+    version = max((each.ptx_version for each in relocatable.groups), key=numbers) if shared else ""
+    return replace(linked, groups=(replace(linked.groups[0], ptx=shared, ptx_version=version),))
+
+
+def _group_of(file: BinaryIO, images: Iterable[tuple[int, Image]]) -> tuple[KernelGroups, bool]:
+    """Its targets, and whether it has kernels. Other kinds of image hold only what a linker needs."""
     cubin, ptx = set(), set()
     version = (0, 0)
-    for image in images:
+    has_kernels = False
+    for position, image in images:
         if image.kind == _CUBIN:
             cubin.add(image.target)
+            has_kernels = has_kernels or not _is_empty_cubin(file, position, image)
         elif image.kind == _PTX:
             ptx.add(image.target)
             version = max(version, (image.major, image.minor))
+            has_kernels = True
         bounded_count(len(cubin) + len(ptx), "GPU targets")
     ptx_version = f"{version[0]}.{version[1]}" if any(version) else ""
-    return KernelGroups(1, in_order(cubin), in_order(ptx), ptx_version)
+    return KernelGroups(1, in_order(cubin), in_order(ptx), ptx_version), has_kernels
 
 
-def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, Image]]:
-    """Each image, with the offset of its container."""
+def _is_empty_cubin(file: BinaryIO, position: int, image: Image) -> bool:
+    """A library that nvcc has linked holds one, for the default architecture. Each kernel has a section .text.NAME."""
+    if not image.may_be_empty:
+        return False
+    payload = read_table(file, position + image.header_size, image.payload_size, "GPU code")
+    return payload.startswith(CUBIN_MAGIC) and b".text." not in payload
+
+
+def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, int, Image]]:
+    """Each image, after the offset of its container and its own."""
     container = container_end = position
     for _ in range(limits.GPU_IMAGES):
         if position >= end:
@@ -103,7 +133,7 @@ def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, Imag
             image = parse_image(read_table(file, position, IMAGE.size, "GPU code"), container_end - position)
             if image is None:
                 raise BinaryError("a GPU image does not fit its fatbin container")
-            yield container, image
+            yield container, position, image
             position += image.size
             continue
         block = read_table(file, position, min(4096, end - position), "GPU code")

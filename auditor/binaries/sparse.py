@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from auditor import limits
-from auditor.binaries.fatbin import CONTAINER, CONTAINER_START, IMAGE, parse_image
+from auditor.binaries.fatbin import CONTAINER, CONTAINER_START, CUBIN_MAGIC, IMAGE, parse_image
 
 
 class _Copier:
@@ -59,7 +59,8 @@ def copy_without_payloads(chunks: Iterator[bytes], file: BinaryIO) -> None:
         image = parse_image(copier.peek(IMAGE.size), room)
         if image:
             copier.advance(image.header_size, keep=True)
-            copier.advance(image.payload_size, keep=False)
+            # The reader looks into a small cubin, to see whether it has any kernel.
+            copier.advance(image.payload_size, keep=image.may_be_empty and copier.peek(len(CUBIN_MAGIC)) == CUBIN_MAGIC)
             room -= image.size
         elif copier.keep_until(CONTAINER_START):
             header = copier.peek(CONTAINER.size).ljust(CONTAINER.size, b"\0")

@@ -90,9 +90,11 @@ class Targets:
     @classmethod
     def of(cls, code: GpuCode) -> "Targets":
         ordinary = cls(groups=code.groups)._ordinary
+        if not ordinary:
+            return cls()
         return cls(
-            tuple(target for target in code.cubin if all(target in each.cubin for each in ordinary)),
-            tuple(target for target in code.ptx if all(target in each.ptx for each in ordinary)),
+            tuple(target for target in ordinary[0].cubin if all(target in each.cubin for each in ordinary)),
+            tuple(target for target in ordinary[0].ptx if all(target in each.ptx for each in ordinary)),
             code.groups,
         )
 

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from auditor import limits
-from auditor.binaries.fatbin import CONTAINER_START, read_gpu_code
+from auditor.binaries.fatbin import CONTAINER_START, read_gpu_code, with_relocatable_ptx
 from auditor.errors import BinaryError
 from auditor.model.library import GpuCode, KernelGroups
 from fixtures.libraries import elf, fatbin, pe
@@ -28,6 +28,20 @@ def test_targets_are_counted_once_a_container(link):
 
 def test_an_unknown_kind_of_image_is_passed_over():
     assert read(ONE[:16] + b"\x40" + ONE[17:] + fatbin(["sm_75"])).groups == (KernelGroups(1, ("sm_75",)),)
+
+
+@pytest.mark.parametrize(("sections", "groups"), [(b".symtab", 1), (b".symtab\0.text.kernel", 2)])
+def test_the_empty_cubin_that_nvcc_links_in_is_no_group(sections, groups):
+    code = fatbin(["sm_75"], payload=b"\x7fELF" + sections) + fatbin(["sm_80", "sm_90"])
+    for read_code in (read(code), read(sparse_copy(code, 16))):
+        assert (read_code.containers, len(read_code.groups)) == (2, groups)
+
+
+@pytest.mark.parametrize(("second", "ptx"), [(["sm_80"], ("sm_80",)), ([], ())])
+def test_relocatable_ptx_counts_if_every_source_has_it(second, ptx):
+    sources = read(fatbin(["sm_80"], ["sm_80"]) + fatbin(["sm_80"], second))
+    [group] = with_relocatable_ptx(read(ONE), sources).groups
+    assert (group.cubin, group.ptx) == (("sm_80",), ptx)
 
 
 def test_too_many_kinds_of_group():
