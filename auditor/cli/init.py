@@ -1,3 +1,6 @@
+import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +53,7 @@ def command(
     text = starter_config([each for report in reports for each in report.artifacts], options.config.policy())
     if errors := [each for report in reports for each in report.findings if each.reaches("error")]:
         say(f"these packages have {counted(len(errors), 'error')} of their own, which `ort-audit check` shows")
-    if target:
+    if target and not _is_stdout(target):
         _write(target, text)
     echo(text, nl=False)
 
@@ -67,6 +70,13 @@ def _target(file: Path | None) -> Path | None:
     if target.is_dir() or (target.exists() and target.stat().st_size):
         raise _exists(target)
     return target
+
+
+def _is_stdout(target: Path) -> bool:
+    """After `init > ort-audit.toml`, printing writes the file."""
+    with suppress(OSError):
+        return os.path.samestat(os.fstat(sys.stdout.fileno()), target.stat())
+    return False
 
 
 def _write(target: Path, text: str) -> None:

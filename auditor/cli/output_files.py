@@ -4,6 +4,7 @@ However a run ends, none of them may still hold an earlier verdict, and none may
 """
 
 import os
+from codecs import BOM_UTF16_LE
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from auditor.errors import UsageError
 from auditor.model.filenames import named_like_library, named_like_package
 
 _FLAG = "--output"
+_HEAD_BYTES = 4096
 # These are read without being named.
 _CONFIGURATIONS = ("ort-audit.toml", "pyproject.toml")
 
@@ -46,6 +48,8 @@ def prepare(outputs: Sequence[Path], words: Iterable[str]) -> None:
             refusals.append(f"{path} is a folder")
         elif named_like_package(path.name) or named_like_library(path.name):
             refusals.append(f"{path} is named like a package or a library, and will not be overwritten")
+        elif _is_binary(path):
+            refusals.append(f"{path} is no text file and may be a package, so it will not be overwritten")
         elif any(is_same_file(path, each) for each in inputs if each):
             refusals.append(f"{path} is also a file that this run reads, and will not be overwritten")
         else:
@@ -62,6 +66,17 @@ def is_same_file(one: Path, other: str | Path) -> bool:
     with suppress(OSError, ValueError):
         return one.samefile(other)
     return "\0" not in f"{one}{other}" and os.path.realpath(one) == os.path.realpath(other)
+
+
+def _is_binary(path: Path) -> bool:
+    """`check` finds a package in a folder by its first bytes, whatever its name."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+            # PowerShell's `>` saves a report as UTF-16.
+            return b"\0" in head and not head.startswith(BOM_UTF16_LE)
+    return False
 
 
 def _empty(path: Path) -> None:

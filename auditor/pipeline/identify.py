@@ -116,7 +116,7 @@ def _purl(manifest: Manifest, package: str, version: str, file: str) -> str:
     namespace, _, name = package.replace(":", "/").strip("/ ").rpartition("/")
     qualifiers = {}
     if kind in ("pypi", "generic"):
-        qualifiers = {"file_name": file}
+        qualifiers = {"file_name": file.encode(errors="replace").decode()}
     elif manifest.kind == "aar":
         qualifiers = {"type": "aar"}
     return PackageURL(kind, namespace or None, name or "unnamed", version or None, qualifiers).to_string()

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from auditor.errors import UsageError
+from auditor.model.filenames import named_like_library, named_like_package
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,26 @@ def expanded(path: Path) -> list[Given]:
         return [Given(path, "", str(path))]
     if os.path.lexists(path):
         return [Given(path, path.name, str(path.parent))]
-    matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207 (Path.glob refuses an absolute pattern)
+    matches = _matching(str(path))
     if not matches:
         raise UsageError(f"nothing matches {path}" if "*" in str(path) else f"{path} does not exist")
     fixed = list(takewhile(lambda part: not set(part) & set("*?["), path.parts))
     return [Given(Path(match), "/".join(Path(match).parts[len(fixed) :]), str(Path(*fixed))) for match in matches]
 
 
+def _matching(pattern: str) -> list[str]:
+    """As a shell does, but a dot in front of a name hides no package. Path.glob refuses an absolute pattern."""
+    matches = set(glob.glob(pattern, recursive=True))  # noqa: PTH207
+    for match in glob.glob(pattern, recursive=True, include_hidden=True):  # noqa: PTH207
+        if named_like_package(Path(match).name) or named_like_library(Path(match).name):
+            matches.add(match)
+    return sorted(matches)
+
+
 class Exclusions:
     """A pattern leaves out each file that has a run of folders, or a name, that it matches below the given path.
 
-    It may also start with the given path, as it was typed: `check dist --exclude dist/old`.
+    It may also start with the given path, relative or absolute: `check dist --exclude dist/old`.
     """
 
     def __init__(self, patterns: Sequence[str]) -> None:
@@ -46,9 +56,10 @@ class Exclusions:
     def excludes(self, typed: str, below: str) -> bool:
         matching = set()
         for pattern in self._patterns:
-            spelled = _plain(pattern).removeprefix(f"{_plain(typed)}/")
-            if below and _matches(f"/{_plain(below)}/", spelled):
-                matching.add(pattern)
+            for spelled, start in ((pattern, typed), (Path(pattern).absolute(), Path(typed).absolute())):
+                rest = _plain(str(spelled)).removeprefix(f"{_plain(str(start))}/")
+                if below and _matches(f"/{_plain(below)}/", rest):
+                    matching.add(pattern)
         self._used |= matching
         return bool(matching)
 

@@ -91,8 +91,9 @@ class TestInit:
         assert not (tmp_path / "ort-audit.toml").exists()
 
     @posix_only
-    def test_its_output_can_be_sent_to_that_file(self, good, tmp_path):
-        with (tmp_path / "ort-audit.toml").open("w") as file:
+    @pytest.mark.parametrize("mode", ["w", "a"])
+    def test_its_output_can_be_sent_to_that_file(self, good, tmp_path, mode):
+        with (tmp_path / "ort-audit.toml").open(mode) as file:
             subprocess.run([sys.executable, "-m", "auditor", "init", good], cwd=tmp_path, stdout=file, check=True)
         assert len(tomllib.loads((tmp_path / "ort-audit.toml").read_text())["require"]["artifacts"]) == 1
 

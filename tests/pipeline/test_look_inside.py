@@ -114,6 +114,15 @@ def test_another_build_under_the_same_path_is_no_copy(tmp_path):
     assert summary(checked(tmp_path / "staging")) == ([wheel.name, "staging"], "fail")
 
 
+def test_a_damaged_library_of_the_same_size_is_no_copy(tmp_path):
+    wheel = ort_wheel(tmp_path / "staging", "1.32.0", "win-x64")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(wheel.parent)
+    library = next(wheel.parent.rglob("*.dll"))
+    library.write_bytes(bytes(library.stat().st_size))
+    assert checked(wheel.parent).verdict == "incomplete"
+
+
 def test_patterns_are_expanded(cli, tmp_path):
     wheels = sorted(ort_wheel(tmp_path / "dist", "1.32.0", platform).name for platform in ("linux-x64", "win-x64"))
     (tmp_path / "dist/build.log").write_text("ok")

@@ -3,6 +3,7 @@
 import gzip
 import lzma
 import os
+import sys
 import zipfile
 from io import BytesIO
 
@@ -161,8 +162,29 @@ def test_exclude_matches_only_below_the_given_path(tmp_path, monkeypatch):
         (dist / "**" / "*.whl", "gpu"),
         ("dist", "dist/gpu"),
         ("dist", "./dist/gpu/"),
+        (dist, "dist/gpu"),
+        ("dist", str(dist / "gpu")),
     ):
         assert checked(given, exclude=[pattern]).verdict == "pass"
+
+
+def test_a_dot_hides_no_package_from_a_pattern(dist, wrong):
+    put(dist / ".gitignore", b"*")
+    assert checked(dist / "*").verdict == "pass"
+    put(dist / ".staging" / wrong.name.replace("cp311", "cp312"), wrong.read_bytes())
+    assert of("cuda-major", checked(dist / "**" / "*.whl"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse the name")
+def test_a_package_whose_name_is_not_utf_8(cli, dist, wrong):
+    put(dist / os.fsdecode(b"f\xfcr.whl"), wrong.read_bytes())
+    assert cli("check", dist, "--format=json").code == 1
+
+
+def test_a_report_overwrites_no_package_that_goes_by_another_name(cli, dist, wrong):
+    put(dist / "artifact", wrong.read_bytes())
+    assert cli("check", dist, f"--output=json={dist / 'artifact'}").code == 2
+    assert (dist / "artifact").read_bytes() == wrong.read_bytes()
 
 
 class TestAFeedThatFollowsAnother:
