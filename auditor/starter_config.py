@@ -40,6 +40,7 @@ class _Offering:
     pythons: tuple[str, ...]
     providers: tuple[str, ...]
     gpus: tuple[str, ...]
+    driver: str = ""
 
 
 def starter_config(artifacts: Sequence[Artifact], policy: Policy) -> str:
@@ -94,6 +95,7 @@ def _requirements(files: list[Artifact], policy: Policy) -> list[str]:
             "pythons": offering.pythons,
             "providers": offering.providers,
             "gpus": offering.gpus,
+            "driver": offering.driver,
             "frameworks": frameworks_of(files[0].libraries),
             **_floors([each for name in names for each in builds[name]], policy),
             "max_size": _budget(max(file.size for file in sized)),
@@ -107,7 +109,7 @@ def _offering(builds: list[tuple[Artifact, Build]], policy: Policy) -> _Offering
     pythons = in_order(file.python for file, _ in builds)
     providers = set.intersection(*(_providers(file, build.platform) for file, build in builds))
     gpus = _gpus([build.targets for _, build in builds], policy)
-    return _Offering(pythons, tuple(sorted(providers)), tuple(gpus))
+    return _Offering(pythons, tuple(sorted(providers)), tuple(gpus), _driver(builds, policy) if gpus else "")
 
 
 def _providers(file: Artifact, platform: str) -> set[str]:
@@ -124,6 +126,21 @@ def _gpus(all_targets: list[Targets], policy: Policy) -> list[str]:
     if all(targets.serves_future_gpus for targets in all_targets):
         names.append(FUTURE_GPUS)
     return names
+
+
+def _driver(builds: list[tuple[Artifact, Build]], policy: Policy) -> str:
+    """The oldest that runs every file on every GPU. Empty when that is not known."""
+    drivers = []
+    for _, build in builds:
+        targets = build.targets
+        if targets.lacks_ptx_versions:
+            return ""
+        served = [gpu for gpu in targets.worth_naming(policy.gpus) if targets.serves(gpu)]
+        drivers += [
+            policy.nvidia.driver_for_cuda(build.cuda),
+            *policy.raised_drivers(targets, build.cuda, served).values(),
+        ]
+    return max(drivers, key=numbers)
 
 
 def _floors(builds: list[tuple[Artifact, Build]], policy: Policy) -> dict[str, str]:

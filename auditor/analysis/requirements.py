@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.selection import Selection, parse_python
 from auditor.model.platforms import parse_selector
+from auditor.model.versions import numbers
 from auditor.policy.channels import Channel
 from auditor.policy.declarations import package_key, package_matches, stated_value
 from auditor.policy.validation import Table, as_value_error
@@ -27,6 +28,8 @@ class RequiredArtifact(Table):
     pythons: tuple[str, ...] = ()
     # These hold for each file that matches, on `platforms`.
     gpus: tuple[str, ...] = ()
+    # The oldest NVIDIA driver that must run it, on each of the GPUs that this driver supports.
+    driver: str = ""
     providers: tuple[str, ...] = ()
     max_size: str = ""
     # The oldest that must be served.
@@ -42,6 +45,8 @@ class RequiredArtifact(Table):
             self.cells()
         self.max_bytes()
         self.floors()
+        if self.driver and numbers(self.driver) < (100,):
+            raise ValueError(f"'{self.driver}' is not a driver version; write it like \"535\"")
 
     def floors(self) -> dict[str, str]:
         given = {"glibc": self.glibc, "macos": self.macos}
@@ -96,3 +101,8 @@ class Requirements(Table):
             if required.holds_for(artifact, platform):
                 names += required.gpus
         return [name.strip().lower() for name in names]
+
+    def driver_for(self, artifact: Artifact, platform: str) -> str:
+        """The oldest driver that one build must run with. Empty when none is required."""
+        drivers = [each.driver.strip() for each in self.artifacts if each.driver and each.holds_for(artifact, platform)]
+        return min(drivers, key=numbers, default="")

@@ -16,14 +16,16 @@ def _check(audit: Audit) -> Outcomes:
     for artifact, libraries in audit.load_sets:
         library = kernel_library(libraries.libraries)
         required = audit.requirements.gpus_for(artifact, libraries.platform)
+        driver = audit.requirements.driver_for(artifact, libraries.platform)
         if libraries.gpu and any(each.partial for each in libraries.libraries if _may_hold_kernels(each, library)):
             judged = True
             if audit.selection.has_platform([libraries.platform]):
-                yield Unchecked("--quick does not read GPU code", QUICK_BUT_REQUIRED if required else QUICK)
+                yield Unchecked("--quick does not read GPU code", QUICK_BUT_REQUIRED if required or driver else QUICK)
         elif library.gpu.groups:
             judged = True
             yield from _gaps(audit, artifact, library, required)
-            yield from _raised_drivers(audit, artifact, library, libraries)
+            too_new = _required_driver(audit, artifact, library, libraries, driver) if driver else None
+            yield from [too_new] if too_new else _raised_drivers(audit, artifact, library, libraries)
         elif role_of(library) == CUDA_PROVIDER:
             judged = True
             yield Fault(
@@ -47,7 +49,7 @@ def _may_hold_kernels(library: Library, kernels: Library) -> bool:
 def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str]) -> Outcomes:
     targets = Targets.of(library.gpu)
     needs_ptx = any(gpu_subject(audit.policy, name) == PTX for name in required)
-    named = [find_gpu(audit.policy.gpus, name) for name in required if gpu_subject(audit.policy, name) != PTX]
+    named = _named(audit, required)
     watched = [gpu for gpu in audit.policy.gpus if gpu.watched and gpu.sm > targets.oldest]
     needed = _unserved(targets, named)
     gaps = _unserved(targets, watched + named)
@@ -76,10 +78,43 @@ def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str
     )
 
 
+def _named(audit: Audit, required: list[str]) -> list[Gpu]:
+    return [find_gpu(audit.policy.gpus, name) for name in required if gpu_subject(audit.policy, name) != PTX]
+
+
 def _unserved(targets: Targets, gpus: list[Gpu]) -> list[Coverage]:
     """One for each architecture, under the name that comes last."""
     by_architecture = {gpu.sm: gpu for gpu in gpus}
     return targets.gaps(by_architecture[sm] for sm in sorted(by_architecture))
+
+
+def _required_driver(
+    audit: Audit, artifact: Artifact, library: Library, libraries: LoadSet, driver: str
+) -> Fault | None:
+    targets, policy = Targets.of(library.gpu), audit.policy
+    gpus = _named(audit, audit.requirements.gpus_for(artifact, libraries.platform)) or targets.worth_naming(policy.gpus)
+    raised = policy.raised_drivers(targets, libraries.cuda, gpus)
+    needs = {gpu: raised.get(gpu, policy.nvidia.driver_for_cuda(libraries.cuda)) for gpu in gpus if targets.serves(gpu)}
+    needs = {
+        gpu: each for gpu, each in needs.items() if numbers(each) > max(numbers(driver), numbers(gpu.least_driver))
+    }
+    if not needs:
+        return None
+    subjects = tuple(f"sm_{gpu.sm} driver {each}" for gpu, each in needs.items())
+    return Fault(
+        artifact,
+        library,
+        declared=f"driver {driver}",
+        source="the configuration",
+        found=f"needs driver {max(needs.values(), key=numbers)} on {listed(needs)}",
+        evidence=str(targets),
+        message="An older driver cannot run its CUDA, or compile its PTX. Add a cubin for a GPU that only PTX serves, "
+        "or require a newer driver.",
+        subjects=subjects,
+        required=subjects,
+        severity="error",
+        one_of_several=True,
+    )
 
 
 def _raised_drivers(audit: Audit, artifact: Artifact, library: Library, libraries: LoadSet) -> Outcomes:
@@ -109,8 +144,8 @@ RULE = Rule(
     "serves its own major from its minor up, plain PTX every later GPU, an `a` target one architecture and an `f` "
     "target its family. A GPU has no code when no ordinary group serves it, and is served in part when some groups "
     "lack it. Groups for newer GPUs alone, or for certain architectures alone, are no gap. It is an error for a GPU "
-    "that the configuration requires, and for a CUDA provider with no GPU code at all. PTX that needs a newer driver "
-    "than its CUDA does is a note.",
+    "or a driver that the configuration requires, and for a CUDA provider with no GPU code at all. PTX that needs a "
+    "newer driver than its CUDA does is a note.",
     why="The provider loads, and fails at its first kernel on a card that users assume is supported.",
     example="From 1.29.0, the ordinary kernels of the Windows wheels have no code for the H100.",
     remedy="Add the architecture to CMAKE_CUDA_ARCHITECTURES, and keep one -virtual target without a suffix.",

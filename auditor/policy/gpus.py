@@ -1,7 +1,7 @@
 """Which GPUs can run a library's kernels. Every command takes its answer from here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -103,6 +103,11 @@ class Targets:
         """Version 0.1.0 stored only the targets, and those cannot tell which GPUs are served."""
         return bool(self.cubin or self.ptx) and not self.groups
 
+    @property
+    def lacks_ptx_versions(self) -> bool:
+        """Version 0.1.0 did not store them."""
+        return self.lacks_groups or any(each.ptx and not each.ptx_version for each in self.groups)
+
     @cached_property
     def oldest(self) -> int:
         """0 without GPU code. A lone file that was left at the compiler's default architecture does not set it."""
@@ -148,10 +153,12 @@ class Targets:
     def serves_future_gpus(self) -> bool:
         return self.serves(FUTURE_GPU)
 
-    def worth_naming(self, gpus: Iterable[Gpu]) -> list[Gpu]:
-        """The mainstream GPU of each generation, and any other that has code of its very own."""
+    def worth_naming(self, gpus: Sequence[Gpu]) -> list[Gpu]:
+        """The mainstream GPU of each generation, the cards between them, and any GPU with code of its very own."""
         own = {_split(target)[0] for each in self._ordinary for target in each.cubin}
-        return [gpu for gpu in gpus if gpu.watched or gpu.sm in own]
+        mainstream = [gpu.sm for gpu in gpus if gpu.watched]
+        span = range(min(mainstream, default=0), max(mainstream, default=0))
+        return [gpu for gpu in gpus if gpu.watched or gpu.sm in own or (gpu.sm in span and not gpu.tegra)]
 
     def labels(self, kind: Literal["cubin", "ptx"]) -> list[str]:
         """Each target of the ordinary groups, marked if only some of them have it."""

@@ -74,6 +74,31 @@ def test_init(cli, wheel):
     assert required["gpus"] == ["T4", "A100", "RTX 3090", "RTX 4090", "RTX 5090"]
 
 
+def test_a_lost_b300_is_named(cli, wheel):
+    before = wheel("1.40.0", fatbin(["sm_90", "sm_100"], ["sm_120"]))
+    after = wheel("1.41.0", fatbin(["sm_90", "sm_100a"], ["sm_120"]))
+    result = cli("check", after, f"--against={before}", "--format=json")
+    assert found(result, "regression") == ["no code for B300 (sm_103)"]
+
+
+def test_init_holds_the_next_release_to_the_driver(cli, wheel):
+    good = wheel("1.23.2", fatbin(["sm_75", "sm_80"], ["sm_90"], ptx_version="8.2"), cuda=12)
+    assert tomllib.loads(cli("init", good).out)["require"]["artifacts"][0]["driver"] == "535"
+    assert cli("check", good).code == 0
+    newer_ptx = wheel("1.24.1", fatbin(["sm_75", "sm_80"], ["sm_90"], ptx_version="8.7"), cuda=12)
+    result = cli("check", newer_ptx, "--against=none", "--format=json")
+    # The B200 needs that driver whatever the build.
+    assert (result.code, found(result, "gpu-coverage")) == (1, ["needs driver 570 on H100 (sm_90)"])
+    with_cubin = wheel("1.24.2", fatbin(["sm_75", "sm_80", "sm_90"], ["sm_90"], ptx_version="8.7"), cuda=12)
+    assert cli("check", with_cubin).code == 0
+
+
+@pytest.mark.parametrize(("driver", "code"), [("580", 0), ("575.57.08", 1), ("13.0", 2)])
+def test_a_required_driver_must_run_the_cuda_too(cli, wheel, tmp_path, driver, code):
+    (tmp_path / "ort-audit.toml").write_text(f'[[require.artifacts]]\nfile = "*.whl"\ndriver = "{driver}"\n')
+    assert cli("check", wheel("1.28.0", WINDOWS_1_28)).code == code
+
+
 def test_which_passes_over_the_wheels_without_the_h100(cli):
     result = cli("which", "--gpu=h100", "--platform=win-x64", "--channel=pypi", "--format=json")
     assert offered(result) == [("pypi", "1.28.0")]
@@ -93,9 +118,9 @@ def test_matrix_names_every_gpu(cli):
         )
         return {each["platforms"][0]: each["gpus"] for each in result.json["packages"]}
 
-    assert gpus("1.32.0")["linux-arm64"] == "Jetson Orin, RTX 4090, H100, B200, Jetson Thor, RTX 5090"
-    assert gpus("1.29.0")["win-x64"] == "T4, A100, RTX 3090, RTX 4090, RTX 5090 (partly); not H100 or B200"
-    assert gpus("1.28.0")["win-x64"] == "T4 and later"
+    assert gpus("1.32.0")["linux-arm64"] == "Jetson Orin, RTX 4090, H100, B200, B300, Jetson Thor, RTX 5090"
+    assert gpus("1.29.0")["win-x64"] == "T4, A100, RTX 3090, RTX 4090, RTX 5090 (partly); not H100, B200 or B300"
+    assert gpus("1.28.0")["win-x64"] == "T4, A100, RTX 3090, RTX 4090, H100, B200, RTX 5090 and later; not B300"
 
 
 def test_newer_ptx_is_a_loss_to_check_and_to_diff(cli, wheel):

@@ -37,8 +37,11 @@ def test_what_was_not_read_never_passes(cli):
 def test_gpus_and_glibc_are_shown_for_each_platform(cli):
     cells = cli("matrix", "--channel", "pypi", "--platform", "win_amd64,linux-x64", "--format", "json").json["cells"]
     served = {(cell["release"], b["platform"]): (b["gpus"], b["glibc"]) for cell in cells for b in cell["builds"]}
-    assert served["1.32.0", "win-x64"] == ("T4, A100, RTX 3090, RTX 4090, RTX 5090; not H100 or B200", "")
-    assert served["1.28.0", "linux-x64"] == ("T4 and later", "2.27")
+    assert served["1.32.0", "win-x64"] == ("T4, A100, RTX 3090, RTX 4090, RTX 5090; not H100, B200 or B300", "")
+    assert served["1.28.0", "linux-x64"] == (
+        "T4, A100, RTX 3090, RTX 4090, H100, B200, RTX 5090 and later; not B300",
+        "2.27",
+    )
     assert ("1.32.0", "linux-arm64") not in served
 
 
@@ -123,7 +126,7 @@ def test_a_releases_requirements_for_its_notes(cli):
     header = [name.strip() for name in row(out, "| package").split("|")]
     cells = dict(zip(header, map(str.strip, row(out, "| onnxruntime-gpu | pypi | win-x64").split("|")), strict=True))
     assert [cells[name] for name in ("CUDA", "cuDNN", "TensorRT", "driver", "glibc")] == ["13", "9", "10", "580", ""]
-    assert cells["GPUs"] == "T4, A100, RTX 3090, RTX 4090, RTX 5090; not H100 or B200"
+    assert cells["GPUs"] == "T4, A100, RTX 3090, RTX 4090, RTX 5090; not H100, B200 or B300"
     assert cells["Python"].startswith("3.11, 3.12")
 
 

@@ -1,6 +1,6 @@
 """What one build has lost since an earlier one. A fact that was not read on either side is never a loss."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from auditor.analysis.needs import Build
@@ -39,13 +39,18 @@ class Loss:
     announced: Stated | None = None
 
 
-def lost_gpus(before: Targets, now: Targets, gpus: Iterable[Gpu]) -> list[Coverage]:
+def lost_gpus(before: Targets, now: Targets, gpus: Sequence[Gpu]) -> list[Coverage]:
     """What is left for each GPU that is served less than it was."""
     lost = []
     for gap in now.gaps(before.worth_naming(gpus)):
         if before.coverage(gap.gpu).extent not in ("none", gap.extent):
             lost.append(gap)
-    return lost
+    return [gap for gap in lost if not any(_goes_with(gap.gpu, other.gpu) for other in lost)]
+
+
+def _goes_with(gpu: Gpu, other: Gpu) -> bool:
+    """A B300 runs the B200's code, so losing both is one loss."""
+    return other.watched and not gpu.watched and not gpu.tegra and other.sm // 10 == gpu.sm // 10 and other.sm < gpu.sm
 
 
 def lost_drivers(before: Entry | Build, now: Entry | Build, policy: Policy) -> dict[Gpu, str]:
@@ -56,14 +61,9 @@ def lost_drivers(before: Entry | Build, now: Entry | Build, policy: Policy) -> d
     old = policy.raised_drivers(before.targets, before.cuda, served)
     lost = {}
     for gpu, driver in policy.raised_drivers(now.targets, now.cuda, served).items():
-        if numbers(driver) > numbers(old.get(gpu, "")) and not _hides_ptx_version(before.targets):
+        if numbers(driver) > numbers(old.get(gpu, "")) and not before.targets.lacks_ptx_versions:
             lost[gpu] = driver
     return lost
-
-
-def _hides_ptx_version(targets: Targets) -> bool:
-    """Version 0.1.0 did not store it."""
-    return any(each.ptx and not each.ptx_version for each in targets.groups)
 
 
 def is_size_jump(before: int, now: int) -> bool:
