@@ -120,8 +120,8 @@ def _providers(file: Artifact, platform: str) -> set[str]:
 def _gpus(all_targets: list[Targets], policy: Policy) -> list[str]:
     """Those that every file serves wholly."""
     names = []
-    for gpu in all_targets[0].worth_naming(policy.gpus):
-        if all(targets.serves(gpu) for targets in all_targets):
+    for gpu in all_targets[0].served(policy.gpus):
+        if all(targets.serves(gpu) for targets in all_targets[1:]):
             names.append(gpu.name)
     if all(targets.serves_future_gpus for targets in all_targets):
         names.append(FUTURE_GPUS)
@@ -135,11 +135,8 @@ def _driver(builds: list[tuple[Artifact, Build]], policy: Policy) -> str:
         targets = build.targets
         if targets.lacks_ptx_versions:
             return ""
-        served = [gpu for gpu in targets.worth_naming(policy.gpus) if targets.serves(gpu)]
-        drivers += [
-            policy.nvidia.driver_for_cuda(build.cuda),
-            *policy.raised_drivers(targets, build.cuda, served).values(),
-        ]
+        drivers.append(policy.nvidia.driver_for_cuda(build.cuda))
+        drivers += policy.raised_drivers(targets, build.cuda, targets.served(policy.gpus)).values()
     return max(drivers, key=numbers)
 
 

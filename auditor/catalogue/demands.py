@@ -134,9 +134,8 @@ class Wanted:
         elif gaps and entry.targets.lacks_groups:
             why["gpu"] = "was stored by ort-audit 0.1.0, so its GPUs are unknown"
         elif gaps:
-            why["gpu"] = ("has " if any(gap.extent == "none" for gap in gaps) else "falls short: ") + gaps_in_words(
-                gaps
-            )
+            verb = "has" if any(gap.extent == "none" for gap in gaps) else "falls short:"
+            why["gpu"] = f"{verb} {gaps_in_words(gaps)}"
         errors = [str(flaw) for flaw in entry.flaws if self.is_bitten_by(flaw, policy)]
         if errors:
             why[ERRORS] = f"has a known error: {'; '.join(errors)}"

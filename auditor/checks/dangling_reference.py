@@ -43,13 +43,14 @@ def _check(audit: Audit) -> Outcomes:
         if artifact.manifest.kind == "conda":
             continue
         yield from _wrong_downloads(artifact)
-        unsatisfied = list(_unsatisfied(artifact))
+        paths = PackagePaths(artifact.manifest)
+        unsatisfied = list(_unsatisfied(artifact, paths))
         shipped = _ever_shipped(audit, artifact) if unsatisfied else set()
         elsewhere = [each for each in unsatisfied if _is_for_another_platform(each, shipped)]
         if elsewhere:
             yield _never_shipped(artifact, elsewhere)
         unsatisfied = [each for each in unsatisfied if not _is_for_another_platform(each, shipped)]
-        for (source, kind), targets in _dangling(artifact, unsatisfied).items():
+        for (source, kind), targets in _dangling(artifact, paths, unsatisfied).items():
             yield Fault(
                 artifact,
                 member=source,
@@ -116,10 +117,11 @@ def _never_shipped(artifact: Artifact, references: list[Reference]) -> Fault:
     )
 
 
-def _dangling(artifact: Artifact, unsatisfied: list[Reference]) -> dict[tuple[str, str], list[str]]:
+def _dangling(
+    artifact: Artifact, paths: PackagePaths, unsatisfied: list[Reference]
+) -> dict[tuple[str, str], list[str]]:
     """The absent paths, by the member that names them and the kind of reference."""
     manifest = artifact.manifest
-    paths = PackagePaths(manifest)
     found: dict[tuple[str, str], list[str]] = defaultdict(list)
     first_cpp_source = ""
     for reference in unsatisfied:
@@ -142,8 +144,7 @@ def _dangling(artifact: Artifact, unsatisfied: list[Reference]) -> dict[tuple[st
     return found
 
 
-def _unsatisfied(artifact: Artifact) -> Iterator[Reference]:
-    paths = PackagePaths(artifact.manifest)
+def _unsatisfied(artifact: Artifact, paths: PackagePaths) -> Iterator[Reference]:
     for reference in artifact.manifest.references:
         any_case = reference.kind.startswith("msbuild")
         followed = all(paths.holds(guard, any_case=any_case) for guard in reference.guards)

@@ -24,7 +24,7 @@ def _check(audit: Audit) -> Outcomes:
         elif library.gpu.groups:
             judged = True
             yield from _gaps(audit, artifact, library, required)
-            too_new = _required_driver(audit, artifact, library, libraries, driver) if driver else None
+            too_new = _required_driver(audit, artifact, library, libraries, required, driver) if driver else None
             yield from [too_new] if too_new else _raised_drivers(audit, artifact, library, libraries)
         elif role_of(library) == CUDA_PROVIDER:
             judged = True
@@ -89,15 +89,16 @@ def _unserved(targets: Targets, gpus: list[Gpu]) -> list[Coverage]:
 
 
 def _required_driver(
-    audit: Audit, artifact: Artifact, library: Library, libraries: LoadSet, driver: str
+    audit: Audit, artifact: Artifact, library: Library, libraries: LoadSet, required: list[str], driver: str
 ) -> Fault | None:
     targets, policy = Targets.of(library.gpu), audit.policy
-    gpus = _named(audit, audit.requirements.gpus_for(artifact, libraries.platform)) or targets.worth_naming(policy.gpus)
-    raised = policy.raised_drivers(targets, libraries.cuda, gpus)
-    needs = {gpu: raised.get(gpu, policy.nvidia.driver_for_cuda(libraries.cuda)) for gpu in gpus if targets.serves(gpu)}
-    needs = {
-        gpu: each for gpu, each in needs.items() if numbers(each) > max(numbers(driver), numbers(gpu.least_driver))
-    }
+    gpus = _named(audit, required) or targets.worth_naming(policy.gpus)
+    usual, raised = policy.nvidia.driver_for_cuda(libraries.cuda), policy.raised_drivers(targets, libraries.cuda, gpus)
+    needs = {}
+    for gpu in filter(targets.serves, gpus):
+        least = raised.get(gpu, usual)
+        if numbers(least) > max(numbers(driver), numbers(gpu.least_driver)):
+            needs[gpu] = least
     if not needs:
         return None
     subjects = tuple(f"sm_{gpu.sm} driver {each}" for gpu, each in needs.items())

@@ -10,6 +10,7 @@ from auditor.cli.flags import Running, To, options_from, split, to_pairs
 from auditor.cli.progress import showing_progress
 from auditor.cli.stderr import say
 from auditor.errors import ReadError, UsageError
+from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG
 
 _ELSEWHERE = "give --file another name, or `--file -` to print only"
 
@@ -60,13 +61,13 @@ def command(
 
 def _target(file: Path | None) -> Path | None:
     """Refuses before any work is spent."""
-    from auditor.settings.config import OWN_FILE, SHARED_FILE, configures
+    from auditor.settings.config import configures
 
     if file == Path("-"):
         return None
-    if file is None and configures(Path(SHARED_FILE)):
-        raise UsageError(f"{SHARED_FILE} has a configuration, which {OWN_FILE} would hide; {_ELSEWHERE}")
-    target = (file or Path(OWN_FILE)).expanduser()
+    if file is None and configures(Path(SHARED_CONFIG)):
+        raise UsageError(f"{SHARED_CONFIG} has a configuration, which {OWN_CONFIG} would hide; {_ELSEWHERE}")
+    target = (file or Path(OWN_CONFIG)).expanduser()
     if target.is_dir() or (target.exists() and target.stat().st_size):
         raise _exists(target)
     return target

@@ -10,12 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from auditor.errors import UsageError
-from auditor.model.filenames import named_like_library, named_like_package
+from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG, named_like_library, named_like_package
 
 _FLAG = "--output"
 _HEAD_BYTES = 4096
-# These are read without being named.
-_CONFIGURATIONS = ("ort-audit.toml", "pyproject.toml")
 
 
 def prepare_command_line(words: Sequence[str]) -> None:
@@ -38,7 +36,7 @@ def prepare_command_line(words: Sequence[str]) -> None:
 
 def prepare(outputs: Sequence[Path], words: Iterable[str]) -> None:
     """Empties each output, and then raises UsageError if one had to be left alone. `words` may name other files."""
-    inputs = list(_CONFIGURATIONS)
+    inputs = [OWN_CONFIG, SHARED_CONFIG]
     for word in words:
         # A path may follow a flag and a name: --to=pypi=PATH.
         inputs += [word.split("=", count)[-1] for count in range(3)]

@@ -18,6 +18,8 @@ from auditor.extractors.compression import decompressed, is_compressed, reportin
 from auditor.extractors.members import Member, chunks_of
 from auditor.extractors.zips import ZIP_MAGICS
 
+# How much of a file to give `may_be_packed`.
+PACKED_HEAD_BYTES = 4096
 _PAX_TYPES = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
 _PAX_RECORD = re.compile(rb"(\d{1,9}) [^=]{1,256}=")
 _LONG_NUMBER = re.compile(rb"(?<!\d)\d{256}")

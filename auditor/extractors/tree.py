@@ -17,7 +17,7 @@ from auditor.extractors.apple_heads import cpus_in
 from auditor.extractors.closed_archives import is_closed_archive
 from auditor.extractors.compression import crc32
 from auditor.extractors.members import Member
-from auditor.extractors.tars import is_tar, may_be_packed, tar_members
+from auditor.extractors.tars import PACKED_HEAD_BYTES, is_tar, may_be_packed, tar_members
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import companion, named_like_library, named_like_package
@@ -25,7 +25,6 @@ from auditor.model.library import Library
 from auditor.model.manifest import LargeFile
 from auditor.model.package_paths import fits_a_package, leaves_its_folder, resolve_links
 
-_HEAD_BYTES = 4096
 _LARGE_BYTES = 1_000_000
 _TARBALL = re.compile(r"\.(tar|tgz|tar\.(gz|zst|bz2))$", re.IGNORECASE)
 # A .conda file is a zip of two tarballs, which are unpacked into one folder.
@@ -170,7 +169,7 @@ class TreeReader:
         head = b""
         for chunk in rest:
             head += chunk
-            if len(head) >= _HEAD_BYTES:
+            if len(head) >= PACKED_HEAD_BYTES:
                 break
         chunks = chain([head], rest)
         if _XCFRAMEWORK.search(path):

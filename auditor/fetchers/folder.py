@@ -10,6 +10,7 @@ from auditor import limits
 from auditor.errors import FetchError, ReadError, describe
 from auditor.extractors import may_be_a_package, read_contents
 from auditor.extractors.nupkg import NUSPEC, parse_nuspec
+from auditor.extractors.tars import PACKED_HEAD_BYTES
 from auditor.extractors.zips import zip_members
 from auditor.fetchers.base import Fetcher, RemoteFile
 from auditor.fetchers.names import matches_glob, tarball_stem
@@ -137,7 +138,7 @@ class FolderFetcher(Fetcher):
     def _identify_by_contents(self, file: RemoteFile, path: Path) -> RemoteFile | None:
         """What a renamed download says of itself."""
         with path.open("rb") as stream:
-            if not self._has_our_ending(path) and not may_be_a_package(stream.read(4096)):
+            if not self._has_our_ending(path) and not may_be_a_package(stream.read(PACKED_HEAD_BYTES)):
                 return None
             contents = read_contents(stream, quick=True)
         manifest = contents.manifest

@@ -9,6 +9,8 @@ from auditor.model.versions import Version
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll|dylib|pyd|node|jnilib)$", re.IGNORECASE)
 _PACKAGE = re.compile(r"\.(whl|nupkg|jar|aar|apk|aab|conda|zip|tgz|tar|tar\.(gz|bz2|zst))$", re.IGNORECASE)
+# The configurations that are read without being named.
+OWN_CONFIG, SHARED_CONFIG = "ort-audit.toml", "pyproject.toml"
 IOS_BUNDLE = "an iOS bundle"
 _COMPANIONS = {
     "symbols": r"\.(pdb|snupkg|dbg|debug)$|[.-]symbols\.(nupkg|zip|tgz)$|\.dsym(/|\.zip$)",

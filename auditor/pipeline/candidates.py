@@ -16,6 +16,7 @@ from auditor.binaries import sniff
 from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import may_be_a_package
 from auditor.extractors.closed_archives import CANNOT_OPEN, is_closed_archive
+from auditor.extractors.tars import PACKED_HEAD_BYTES
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_library, named_like_package
 from auditor.pipeline.bundles import Unpacker, is_bundle
@@ -26,7 +27,6 @@ from auditor.pipeline.patterns import Exclusions, expanded
 _DOWNLOAD_ENDING = re.compile(r"\.(\d+|part|crdownload|download)$")
 _EXCLUDED = "left out by --exclude"
 _DEAD_LINK = "a link to something that is not there, which may be a package; mend it, or --exclude it"
-_HEAD_BYTES = 4096
 
 # The channels that a path may be bound for. Empty for the default channel of each file's kind.
 Channels = tuple[str, ...]
@@ -195,7 +195,7 @@ def _head(path: Path) -> bytes:
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return file.read(PACKED_HEAD_BYTES)
 
 
 def skip_all(collected: Collected, folder: Path, files: Sequence[Path]) -> None:

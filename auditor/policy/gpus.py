@@ -147,7 +147,7 @@ class Targets:
         return self.coverage(gpu).extent == "whole"
 
     def gaps(self, gpus: Iterable[Gpu]) -> list[Coverage]:
-        return [self.coverage(gpu) for gpu in gpus if not self.serves(gpu)]
+        return [each for each in map(self.coverage, gpus) if each.extent != "whole"]
 
     @property
     def serves_future_gpus(self) -> bool:
@@ -159,6 +159,10 @@ class Targets:
         mainstream = [gpu.sm for gpu in gpus if gpu.watched]
         span = range(min(mainstream, default=0), max(mainstream, default=0))
         return [gpu for gpu in gpus if gpu.watched or gpu.sm in own or (gpu.sm in span and not gpu.tegra)]
+
+    def served(self, gpus: Sequence[Gpu]) -> list[Gpu]:
+        """Those worth naming that it serves wholly."""
+        return list(filter(self.serves, self.worth_naming(gpus)))
 
     def labels(self, kind: Literal["cubin", "ptx"]) -> list[str]:
         """Each target of the ordinary groups, marked if only some of them have it."""

@@ -12,6 +12,7 @@ from auditor.analysis.requirements import Requirements
 from auditor.checks import find_rule
 from auditor.checks.support.gpu_subjects import gpu_subject
 from auditor.errors import UsageError
+from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG
 from auditor.policy import Policy, load_policy, policy_data
 from auditor.policy.channels import Channel, Package, Product, Protocol
 from auditor.policy.contents import Dropped, Held
@@ -21,7 +22,7 @@ from auditor.policy.sizes import SizeLimit
 from auditor.policy.validation import Table, read_toml, unknown, validated
 from auditor.settings.waivers import Waiver
 
-OWN_FILE, SHARED_FILE, _TOOL = "ort-audit.toml", "pyproject.toml", "ort-audit"
+_TOOL = "ort-audit"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +139,7 @@ def _channel(name: str, settings: ChannelSettings, base: Policy) -> Channel:
 
 def load_config(path: str | Path | None = None, notice: Callable[[str], None] = lambda message: None) -> Config:
     """With no path: ort-audit.toml in the current folder, or else its pyproject.toml, or else the defaults."""
-    files = [Path(name) for name in (OWN_FILE, SHARED_FILE) if Path(name).is_file()]
+    files = [Path(name) for name in (OWN_CONFIG, SHARED_CONFIG) if Path(name).is_file()]
     if path:
         files = [Path(path)]
     tables = {}
@@ -169,7 +170,7 @@ def configures(file: Path) -> bool:
 def _own_table(file: Path) -> object:
     """None for a pyproject.toml that does not configure ort-audit. A near miss must not pass for that."""
     data = read_toml(file)
-    if "tool" not in data and file.name.lower() != SHARED_FILE:
+    if "tool" not in data and file.name.lower() != SHARED_CONFIG:
         return data
     for key in (each.name for each in fields(Config)):
         if key in data:

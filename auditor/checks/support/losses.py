@@ -55,13 +55,13 @@ def _goes_with(gpu: Gpu, other: Gpu) -> bool:
 
 def lost_drivers(before: Entry | Build, now: Entry | Build, policy: Policy) -> dict[Gpu, str]:
     """The GPUs that need a newer driver than they did, with that driver. Another CUDA major is a loss of its own."""
-    if before.cuda != now.cuda:
+    if before.cuda != now.cuda or before.targets.lacks_ptx_versions:
         return {}
-    served = [gpu for gpu in before.targets.worth_naming(policy.gpus) if before.targets.serves(gpu)]
+    served = before.targets.served(policy.gpus)
     old = policy.raised_drivers(before.targets, before.cuda, served)
     lost = {}
     for gpu, driver in policy.raised_drivers(now.targets, now.cuda, served).items():
-        if numbers(driver) > numbers(old.get(gpu, "")) and not before.targets.lacks_ptx_versions:
+        if numbers(driver) > numbers(old.get(gpu, "")):
             lost[gpu] = driver
     return lost
 
