@@ -9,7 +9,7 @@ from pathlib import Path
 
 from auditor import Options, check
 from auditor.analysis.findings import Finding, Report, verdict_of
-from auditor.catalogue.store import updated
+from auditor.choose.store import updated
 from auditor.model.filenames import parse_file_name
 from auditor.model.versions import Version, parse_all
 from auditor.policy import load_policy

@@ -77,8 +77,8 @@ def command(
     Exit codes: 0 would load, 1 would not, 2 wrong usage, 3 nothing found or unreadable. Formats: text, json, markdown.
     """
     from auditor.doctor import Target, diagnose, diagnose_image
+    from auditor.doctor.host import this_host
     from auditor.doctor.render import as_json, as_markdown, as_text
-    from auditor.host import this_host
     from auditor.settings.config import load_config
 
     output.validate(("text", "json", "markdown"))

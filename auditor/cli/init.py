@@ -34,8 +34,8 @@ def command(
     also printed, for you to review. A configuration that exists is never replaced.
     """
     from auditor.api import check
+    from auditor.init import starter_config
     from auditor.prose import counted
-    from auditor.starter_config import starter_config
     from auditor.storage.documents import is_json
     from auditor.storage.reports import load_report
 

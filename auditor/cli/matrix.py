@@ -11,7 +11,7 @@ from auditor.errors import UsageError
 
 if TYPE_CHECKING:
     from auditor.analysis.findings import Report
-    from auditor.catalogue.matrix import MatrixScope
+    from auditor.choose.matrix import MatrixScope
 
 
 def command(
@@ -53,7 +53,7 @@ def command(
 
     Formats: text, json, markdown, html.
     """
-    from auditor.catalogue.matrix import MatrixScope
+    from auditor.choose.matrix import MatrixScope
     from auditor.storage.reports import load_report
 
     output.validate(("text", "json", "markdown", "html"))
@@ -83,8 +83,8 @@ def command(
 
 
 def _show_matrix(reports: "list[Report]", catalogue: Path | None, scope: "MatrixScope", output: Output) -> None:
-    from auditor.catalogue.matrix import from_catalogue, from_reports, text
-    from auditor.catalogue.matrix.page import as_html
+    from auditor.choose.matrix import from_catalogue, from_reports, text
+    from auditor.choose.matrix.page import as_html
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
 
@@ -100,8 +100,8 @@ def _show_matrix(reports: "list[Report]", catalogue: Path | None, scope: "Matrix
 def _show_requirements(
     version: str, reports: "list[Report]", catalogue: Path | None, scope: "MatrixScope", output: Output
 ) -> None:
-    from auditor.catalogue.matrix import builds_in_catalogue, builds_in_reports, gaps_in, product_of, within
-    from auditor.catalogue.matrix.requirements import as_markdown, as_text, needs_of_release
+    from auditor.choose.matrix import builds_in_catalogue, builds_in_reports, gaps_in, product_of, within
+    from auditor.choose.matrix.requirements import as_markdown, as_text, needs_of_release
     from auditor.policy import load_policy
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
@@ -115,7 +115,7 @@ def _show_requirements(
 
 
 def _update(path: Path, reports: "list[Report]", wheels: list[tuple[str, str]]) -> None:
-    from auditor.catalogue.store import update_file
+    from auditor.choose.store import update_file
     from auditor.prose import counted
 
     if not reports and not wheels:

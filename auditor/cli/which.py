@@ -9,7 +9,7 @@ from auditor.cli.flags import split
 from auditor.cli.output import Output
 
 if TYPE_CHECKING:
-    from auditor.catalogue import Demands
+    from auditor.choose import Demands
 
 _WHY_THE_CPU = (
     "These are CPU builds: nvidia-smi shows no driver, and neither the loader nor the active Python environment has "
@@ -34,7 +34,7 @@ class Asking:
     this_machine: Annotated[bool, Option("--this-machine", help="Fill in the other flags from this machine.")] = False
 
     def demands(self) -> "Demands":
-        from auditor.catalogue import Demands
+        from auditor.choose import Demands
 
         given = Demands(
             cuda=tuple(split(self.cuda)),
@@ -52,7 +52,7 @@ class Asking:
 
 
 def _with_this_machine(given: "Demands") -> "Demands":
-    from auditor import host
+    from auditor.doctor import host
 
     machine = host.this_machine()
     channel = given.channel
@@ -88,8 +88,8 @@ def command(
 
     Formats: text, json.
     """
-    from auditor.catalogue import choose
-    from auditor.catalogue.text import as_text
+    from auditor.choose import choose
+    from auditor.choose.text import as_text
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
 

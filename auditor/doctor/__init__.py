@@ -13,14 +13,14 @@ from auditor.doctor.context import Context
 from auditor.doctor.discovery import find_active, find_at, find_in_image, places_searched
 from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.error_text import is_from_another_language, provider_named
+from auditor.doctor.host import Host, this_host
+from auditor.doctor.host.target import Target, hardware_assumptions
 from auditor.doctor.image import Root, open_root
 from auditor.doctor.image.disks import TreeDisk
 from auditor.doctor.image.tree import FileTree
 from auditor.doctor.install import Install
 from auditor.doctor.results import Diagnosis
 from auditor.errors import ReadError, UsageError, describe
-from auditor.host import Host, this_host
-from auditor.host.target import Target, hardware_assumptions
 from auditor.model.facts import Problem
 from auditor.model.roles import CUDA_PROVIDER, PROVIDER
 from auditor.policy.validation import unknown

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import PurePath
 
 from auditor.analysis.needs import nvidia_imports
+from auditor.doctor.host import Host
+from auditor.doctor.host.folders import pip_folders
 from auditor.doctor.install import CHANNELS, Install, Python
 from auditor.doctor.library_cache import LibraryCache, Module
 from auditor.doctor.loader import Load, Process
 from auditor.doctor.loading_rules import loading_rules
 from auditor.doctor.search import Search, search_for
-from auditor.host import Host
-from auditor.host.folders import pip_folders
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.model.versions import Version
 from auditor.policy.nvidia import Family

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.loading_rules import loading_rules
 from auditor.doctor.pasted_text import PastedText

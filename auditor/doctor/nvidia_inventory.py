@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from auditor.doctor.context import Context
 from auditor.doctor.discovery.walk import walk_without_caches
+from auditor.doctor.host.folders import pip_folders, searched_files, toolkit_folders
 from auditor.doctor.library_cache import true_identity
 from auditor.errors import ReadError
-from auditor.host.folders import pip_folders, searched_files, toolkit_folders
 from auditor.policy.nvidia import Family, NvidiaLibrary
 
 # The libraries whose presence shows that a major of the family is installed.

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from auditor.catalogue.store import check_catalogue, update_catalogue
+from auditor.choose.store import check_catalogue, update_catalogue
 from auditor.errors import AuditError, Cancelled, FetchError, UsageError, describe
 from auditor.model.facts import Problem
 from auditor.pipeline.run import Run

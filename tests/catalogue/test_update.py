@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from auditor.api import check
-from auditor.catalogue import Demands, choose
-from auditor.catalogue.store import update_catalogue, update_file
+from auditor.choose import Demands, choose
+from auditor.choose.store import update_catalogue, update_file
 from auditor.policy import load_policy
 from auditor.settings.options import Options
 from auditor.storage.catalogue import PACKED, load_catalogue

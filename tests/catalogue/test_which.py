@@ -4,11 +4,11 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from auditor import host
-from auditor.catalogue import Demands, choose
-from auditor.catalogue.known import known_builds
-from auditor.catalogue.published import load_releases
 from auditor.checks import RULES
+from auditor.choose import Demands, choose
+from auditor.choose.known import known_builds
+from auditor.choose.published import load_releases
+from auditor.doctor import host
 from auditor.errors import UsageError
 from auditor.model.versions import numbers
 from auditor.policy import load_policy

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from auditor.doctor import diagnose
-from auditor.host import Host
+from auditor.doctor.host import Host
 from auditor.policy.gpus import Gpu
 from fixtures.libraries import elf, pe
 from fixtures.natives import Build

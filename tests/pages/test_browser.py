@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from auditor.catalogue.matrix import MatrixScope, from_catalogue, from_reports
-from auditor.catalogue.matrix.page import as_html
+from auditor.choose.matrix import MatrixScope, from_catalogue, from_reports
+from auditor.choose.matrix.page import as_html
 from auditor.reports import render
 from auditor.storage.catalogue import load_catalogue
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from auditor import Options, audit, check, load_report, render
-from auditor.catalogue.store import update_file
+from auditor.choose.store import update_file
 from auditor.errors import UsageError
 from auditor.pipeline.previous import losses_against
 from auditor.pipeline.published import audit_published

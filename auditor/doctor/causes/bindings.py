@@ -5,8 +5,8 @@ from pathlib import PurePath
 
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
+from auditor.doctor.host import Host
 from auditor.doctor.results import Cause
-from auditor.host import Host
 from auditor.model.roles import JNI, NODE
 
 _NPM_PACKAGE = "onnxruntime-node"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from auditor.analysis.findings import Skipped
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
 from auditor.doctor.context import DRIVER, Context

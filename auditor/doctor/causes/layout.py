@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from auditor.analysis.findings import Skipped
 from auditor.analysis.needs import platform_of
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.causes.bindings import binding_causes
 from auditor.doctor.causes.exports import export_causes

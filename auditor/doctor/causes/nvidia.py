@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from auditor.catalogue.install import PRELOAD
-from auditor.catalogue.published import load_releases
+from auditor.choose.install import PRELOAD
+from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
 from auditor.doctor.loader import Link, Load

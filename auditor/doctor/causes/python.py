@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from auditor.catalogue.install import needs_numpy_1
-from auditor.catalogue.published import load_releases
+from auditor.choose.install import needs_numpy_1
+from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
+from auditor.doctor.host.environments import has_lost_its_python
 from auditor.doctor.install import Python
 from auditor.doctor.library_cache import Module
 from auditor.doctor.remedies.commands import PythonTool, argument
 from auditor.doctor.results import Cause, Step
-from auditor.host.environments import has_lost_its_python
 from auditor.model.roles import CUDA_PROVIDER, PYTHON
 from auditor.model.versions import numbers
 from auditor.prose import listed

@@ -7,12 +7,12 @@ from auditor.analysis.needs import wants_executable_stack
 from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
 from auditor.doctor.context import Context
+from auditor.doctor.host.folders import configured_folders
 from auditor.doctor.library_cache import Module
 from auditor.doctor.loader import Link, Load, Process
 from auditor.doctor.results import Cause, Step
 from auditor.doctor.search import REDISTRIBUTABLE
 from auditor.errors import ReadError
-from auditor.host.folders import configured_folders
 from auditor.model.library import VersionNeed
 from auditor.model.roles import CORE, SHARED, role_of_name
 from auditor.model.symbol_versions import newest_need

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from auditor.doctor.causes.releases import series_of
 from auditor.doctor.context import Context
+from auditor.doctor.host.folders import windows_folders
 from auditor.doctor.library_cache import Module
 from auditor.doctor.results import Cause, Step
 from auditor.errors import ReadError
-from auditor.host.folders import windows_folders
 from auditor.model.roles import CORE
 from auditor.model.versions import numbers
 

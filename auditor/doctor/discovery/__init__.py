@@ -11,11 +11,11 @@ from auditor.doctor.discovery.pythons import in_environment, in_site, site_of
 from auditor.doctor.discovery.reader import InstallReader, imports_core
 from auditor.doctor.discovery.walk import Sightings, look_under
 from auditor.doctor.error_text import LOG_SUFFIXES, stdin_hint
+from auditor.doctor.host import Host
+from auditor.doctor.host.environments import Environment, active_environments, environment_at, environment_of
+from auditor.doctor.host.projects import project_folder
 from auditor.doctor.install import Install
 from auditor.errors import ReadError
-from auditor.host import Host
-from auditor.host.environments import Environment, active_environments, environment_at, environment_of
-from auditor.host.projects import project_folder
 from auditor.model.roles import ASSEMBLY, PROVIDER, role_of_name
 
 _INTERPRETER = re.compile(r"python[\d.]*[wt]?(\.exe)?", re.IGNORECASE)

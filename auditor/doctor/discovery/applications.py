@@ -13,9 +13,9 @@ from auditor.doctor.discovery.native import in_native_folders, programs_in
 from auditor.doctor.discovery.pythons import in_site
 from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.discovery.walk import Sightings
+from auditor.doctor.host import Host
 from auditor.doctor.install import Install
 from auditor.doctor.library_cache import Module
-from auditor.host import Host
 from auditor.model.roles import role_of_name
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from auditor.doctor.discovery.reader import InstallReader
+from auditor.doctor.host import Host
 from auditor.doctor.install import Install
-from auditor.host import Host
 from auditor.model.roles import ASSEMBLY
 
 # As a key. The same name stands in lower case as the value of `path`.

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from auditor import limits
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.doctor.discovery.reader import InstallReader
+from auditor.doctor.host import Host
 from auditor.doctor.install import Install, Python
 from auditor.doctor.loading_rules import loading_rules
-from auditor.host import Host
 from auditor.model.versions import numbers
 
 # From PyInstaller 6, all but the program is in this folder beside it.

@@ -13,14 +13,8 @@ from packaging.utils import canonicalize_name
 from auditor import limits
 from auditor.doctor.discovery.frozen import in_frozen, is_frozen
 from auditor.doctor.discovery.reader import InstallReader
-from auditor.doctor.install import Distribution, Install, Python, RecordRow
-from auditor.doctor.library_cache import Module
-from auditor.doctor.loading_rules import loading_rules
-from auditor.extractors import wheel
-from auditor.extractors.members import chunks_of
-from auditor.extractors.tree import Tree
-from auditor.host import Host
-from auditor.host.environments import (
+from auditor.doctor.host import Host
+from auditor.doctor.host.environments import (
     Environment,
     environment_around,
     environment_of,
@@ -29,6 +23,12 @@ from auditor.host.environments import (
     read_venv_config,
     with_foreign_site,
 )
+from auditor.doctor.install import Distribution, Install, Python, RecordRow
+from auditor.doctor.library_cache import Module
+from auditor.doctor.loading_rules import loading_rules
+from auditor.extractors import wheel
+from auditor.extractors.members import chunks_of
+from auditor.extractors.tree import Tree
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)
 _PYTHON_FILES = ("_ld_preload.py", "build_and_package_info.py", "version_info.py")

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from auditor.analysis.needs import platform_of
+from auditor.doctor.host import Host
 from auditor.doctor.install import Install, Runtime, needs_bridge
 from auditor.doctor.library_cache import LibraryCache, Module
 from auditor.errors import BinaryError, ReadError, describe
-from auditor.host import Host
 from auditor.model.facts import Problem
 from auditor.model.platforms import folder_platform, system_of
 from auditor.model.roles import ASSEMBLY, CORE, JNI, LOADERS, NODE, role_of_name

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import PurePath
 
 from auditor import limits
+from auditor.doctor.host import Host
+from auditor.doctor.host.disk import FolderContents
 from auditor.errors import ReadError
-from auditor.host import Host
-from auditor.host.disk import FolderContents
 from auditor.model.filenames import companion
 from auditor.model.roles import role_of_name
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+from auditor.doctor.host import Host
 from auditor.doctor.image import bounds
 from auditor.doctor.image.choice import choose_image, image_cpu
 from auditor.doctor.image.disks import ImageDisk, UnpackedDisk
@@ -21,7 +22,6 @@ from auditor.doctor.image.system import host_of, starting_script
 from auditor.doctor.image.tar import BLOCK, is_tar_header
 from auditor.doctor.image.tree import FileTree
 from auditor.errors import ReadError, UsageError
-from auditor.host import Host
 from auditor.prose import listed
 
 STDIN = Path("-")

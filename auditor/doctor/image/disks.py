@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
+from auditor.doctor.host.disk import Disk, FolderContents
 from auditor.doctor.image.bounds import Budget
 from auditor.doctor.image.keeping import Kept
 from auditor.doctor.image.tree import FileTree, TreeNode
-from auditor.host.disk import Disk, FolderContents
 
 # The runtime mounts its own over these.
 _MOUNTED = ("proc", "sys", "dev")

@@ -9,13 +9,13 @@ from typing import BinaryIO, cast
 from auditor import limits
 from auditor.binaries.sparse import copy_without_payloads
 from auditor.doctor.discovery.walk import JAVA_ARCHIVES
+from auditor.doctor.host.disk import ORT_MARK
 from auditor.doctor.image import bounds
 from auditor.doctor.image.elf_excerpt import ELF_MAGIC, loader_parts
 from auditor.doctor.image.spool import Excerpt, ExcerptWriter, Spool
 from auditor.doctor.image.streams import ForwardReader
 from auditor.doctor.image.tar import TarEntry
 from auditor.errors import ReadError
-from auditor.host.disk import ORT_MARK
 from auditor.model.filenames import companion
 from auditor.model.platforms import folder_platform, system_of
 from auditor.model.roles import PROVIDER, role_of_name

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+from auditor.doctor.host import Host
+from auditor.doctor.host.disk import Disk
+from auditor.doctor.host.folders import default_folders, loader_cache
 from auditor.doctor.image import bounds
 from auditor.doctor.image.documents import Start
 from auditor.doctor.library_cache import LibraryCache
 from auditor.errors import ReadError
-from auditor.host import Host
-from auditor.host.disk import Disk
-from auditor.host.folders import default_folders, loader_cache
 from auditor.model.library import Library, VersionNeed
 from auditor.model.symbol_versions import newest_need
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from auditor.catalogue import Demands, Offer, choose
-from auditor.catalogue.install import NUMPY_1, quoted, requirements_for
+from auditor.choose import Demands, Offer, choose
+from auditor.choose.install import NUMPY_1, quoted, requirements_for
 from auditor.doctor.context import Context
 from auditor.doctor.remedies.commands import PythonTool, command_step
 from auditor.doctor.results import OtherBuild, Step

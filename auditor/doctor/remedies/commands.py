@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from auditor.catalogue.install import quoted
+from auditor.choose.install import quoted
+from auditor.doctor.host import Host
 from auditor.doctor.install import Distribution, Python
 from auditor.doctor.results import Step
-from auditor.host import Host
 
 _OUTSIDE_PIP = "pip --python"
 

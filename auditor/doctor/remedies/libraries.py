@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from auditor.doctor.context import Context
+from auditor.doctor.host import Host
+from auditor.doctor.host.folders import configured_folders
 from auditor.doctor.remedies.commands import PythonTool, command_step
 from auditor.doctor.remedies.data import load_remedy_data
 from auditor.doctor.results import Step
-from auditor.host import Host
-from auditor.host.folders import configured_folders
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import NamedTuple
 
+from auditor.doctor.host import Host
 from auditor.doctor.install import Install
 from auditor.doctor.library_cache import Module
 from auditor.doctor.loading_rules import loading_rules
-from auditor.host import Host
 from auditor.model.roles import role_of_name
 
 SYSTEM_FOLDER = "system folder"

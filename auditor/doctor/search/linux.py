@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import PurePath
 
 from auditor.analysis.search_paths import search_path_entries
+from auditor.doctor.host.folders import default_folders, loader_cache
 from auditor.doctor.library_cache import Module
 from auditor.doctor.loading_rules import loading_rules
 from auditor.doctor.search.base import SYSTEM_FOLDER, Attempt, Search, inside
-from auditor.host.folders import default_folders, loader_cache
 from auditor.model.versions import numbers
 
 LOADER_CACHE = "ld.so.cache"

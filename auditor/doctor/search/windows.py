@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from auditor.doctor.host.folders import windows_folders
 from auditor.doctor.library_cache import Module
 from auditor.doctor.search.base import SYSTEM_FOLDER, Attempt, Search, inside
-from auditor.host.folders import windows_folders
 from auditor.model.roles import PROVIDER, PYTHON, SHARED
 
 REDISTRIBUTABLE = re.compile(r"(msvcp|vcruntime|concrt|vcomp)140\w*\.dll", re.IGNORECASE)

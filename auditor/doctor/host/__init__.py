@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from auditor.host.description import Host
-from auditor.host.driver import ask_driver
-from auditor.host.environments import active_environments
-from auditor.host.folders import pip_folders, searched_files
+from auditor.doctor.host.description import Host
+from auditor.doctor.host.driver import ask_driver
+from auditor.doctor.host.environments import active_environments
+from auditor.doctor.host.folders import pip_folders, searched_files
 from auditor.model.platforms import parse_platform
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import Gpu

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from auditor.host.description import Host
+from auditor.doctor.host.description import Host
 
 _MARKS = (".venv", "venv", "node_modules", "pyproject.toml", "package.json", "pom.xml", ".git")
 

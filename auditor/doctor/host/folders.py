@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from auditor import limits
+from auditor.doctor.host.description import Host
 from auditor.errors import ReadError
-from auditor.host.description import Host
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER = struct.Struct("=20sI24x")

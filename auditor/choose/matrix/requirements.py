@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from auditor.catalogue.matrix.cells import served_gpus
-from auditor.catalogue.matrix.text import joined_blocks, markdown_table
+from auditor.choose.matrix.cells import served_gpus
+from auditor.choose.matrix.text import joined_blocks, markdown_table
 from auditor.errors import UsageError
 from auditor.model.versions import Version, nearest
 from auditor.policy import Policy

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
 from auditor import limits
-from auditor.host.disk import Disk, LocalDisk
+from auditor.doctor.host.disk import Disk, LocalDisk
 from auditor.model.platforms import cpu_of, system_of
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import Gpu

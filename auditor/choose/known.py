@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.storage.entries import Catalogue, Entry, Flaw, Place, Wheels

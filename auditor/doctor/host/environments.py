@@ -6,8 +6,8 @@ import sysconfig
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from auditor.host.description import Host
-from auditor.host.projects import project_folder
+from auditor.doctor.host.description import Host
+from auditor.doctor.host.projects import project_folder
 from auditor.model.versions import numbers
 
 _SITES = ("lib/python3*/*-packages", "lib64/python3*/*-packages", "local/lib/python3*/*-packages", "Lib/site-packages")

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from auditor.catalogue.matrix import Matrix
+from auditor.choose.matrix import Matrix
 from auditor.policy import load_policy
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from auditor.catalogue.demands import Demands, Wanted
-from auditor.catalogue.feeds import Unexplored, unexplored_feeds
-from auditor.catalogue.known import known_builds
-from auditor.catalogue.npm import builds_with_fetched_cuda
-from auditor.catalogue.offers import Offer, offer_of
-from auditor.catalogue.published import load_releases
-from auditor.catalogue.refusals import Judged, Refused, grouped, lane, package_release, passed_over, ruled_out
+from auditor.choose.demands import Demands, Wanted
+from auditor.choose.feeds import Unexplored, unexplored_feeds
+from auditor.choose.known import known_builds
+from auditor.choose.npm import builds_with_fetched_cuda
+from auditor.choose.offers import Offer, offer_of
+from auditor.choose.published import load_releases
+from auditor.choose.refusals import Judged, Refused, grouped, lane, package_release, passed_over, ruled_out
 from auditor.policy import Policy, load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import listed

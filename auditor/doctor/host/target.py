@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from auditor.doctor.host.description import Host
 from auditor.errors import UsageError
-from auditor.host.description import Host
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import find_gpu
 

@@ -1,12 +1,12 @@
 """An answer for a terminal."""
 
-from auditor.catalogue.answer import Answer
-from auditor.catalogue.demands import ERRORS, Wanted
-from auditor.catalogue.feeds import Unexplored
-from auditor.catalogue.install import NVIDIA_EXTRAS
-from auditor.catalogue.offers import Offer
-from auditor.catalogue.refusals import Refused
 from auditor.checks.support.majors import named
+from auditor.choose.answer import Answer
+from auditor.choose.demands import ERRORS, Wanted
+from auditor.choose.feeds import Unexplored
+from auditor.choose.install import NVIDIA_EXTRAS
+from auditor.choose.offers import Offer
+from auditor.choose.refusals import Refused
 from auditor.prose import listed
 from auditor.reports.terminal import Terminal
 

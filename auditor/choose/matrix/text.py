@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from auditor.catalogue.matrix import Matrix
-from auditor.catalogue.matrix.cells import Cell, CellBuild
+from auditor.choose.matrix import Matrix
+from auditor.choose.matrix.cells import Cell, CellBuild
 from auditor.prose import listed
 from auditor.reports import markup
 from auditor.reports.terminal import Terminal

@@ -8,7 +8,7 @@ from pathlib import Path
 from auditor import limits
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.errors import UsageError, describe
 from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy

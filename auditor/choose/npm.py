@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from auditor.catalogue.published import load_releases
+from auditor.choose.published import load_releases
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.storage.entries import Entry

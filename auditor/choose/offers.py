@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from auditor.catalogue.demands import Wanted
-from auditor.catalogue.install import install_text, startup_code
-from auditor.catalogue.published import load_releases
 from auditor.checks.support.majors import named
+from auditor.choose.demands import Wanted
+from auditor.choose.install import install_text, startup_code
+from auditor.choose.published import load_releases
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.prose import listed

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from auditor.analysis.selection import parse_python
-from auditor.catalogue.published import load_releases
-from auditor.catalogue.pytorch import Torch, parse_torch
 from auditor.checks.support.majors import named
+from auditor.choose.published import load_releases
+from auditor.choose.pytorch import Torch, parse_torch
 from auditor.errors import UsageError
 from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import numbers

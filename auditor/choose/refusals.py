@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from auditor.catalogue.demands import ERRORS
+from auditor.choose.demands import ERRORS
 from auditor.model.versions import Version
 from auditor.storage.entries import Entry
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from auditor.catalogue.demands import Wanted
+from auditor.choose.demands import Wanted
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.storage.entries import Entry

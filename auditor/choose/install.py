@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from auditor.catalogue.demands import Wanted
-from auditor.catalogue.published import load_releases
+from auditor.choose.demands import Wanted
+from auditor.choose.published import load_releases
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.storage.entries import Entry

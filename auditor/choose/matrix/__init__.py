@@ -7,8 +7,8 @@ from typing import Literal
 
 from auditor.analysis.findings import Report
 from auditor.analysis.selection import Selection
-from auditor.catalogue.known import known_builds
-from auditor.catalogue.matrix.cells import Cell, cell_of
+from auditor.choose.known import known_builds
+from auditor.choose.matrix.cells import Cell, cell_of
 from auditor.model.platforms import parse_selector
 from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
