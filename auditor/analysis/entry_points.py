@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from auditor.model.library import Library
 from auditor.model.roles import CORE, PYTHON, role_of
-from auditor.policy.entry_points import LibraryEntry, ProviderEntry, load_entry_points
+from auditor.policy.entry_points import EntryPoints, LibraryEntry, ProviderEntry
 
 
 @dataclass(frozen=True)
@@ -19,48 +19,48 @@ class MissingEntryPoint:
     provider: str = ""
 
 
-def has_entry_point(library: Library) -> bool:
+def has_entry_point(library: Library, known: EntryPoints) -> bool:
     """Whether it is of a kind that must export something."""
-    return not library.managed and any(entry.applies_to(library) for entry in load_entry_points().libraries)
+    return not library.managed and any(entry.applies_to(library) for entry in known.libraries)
 
 
 def missing_entry_points(
-    library: Library, beside: Sequence[Library] = (), flavour: str = ""
+    library: Library, known: EntryPoints, beside: Sequence[Library] = (), flavour: str = ""
 ) -> list[MissingEntryPoint]:
     """`beside` is the libraries in its folder, and `flavour` that of its package. Unread exports give nothing."""
     if library.exports is None or library.managed:
         return []
-    missing = _missing_of_its_own(library, library.exports, beside)
+    missing = _missing_of_its_own(library, known, beside)
     # What is no core at all lacks the providers' entry points as a matter of course.
     if missing or role_of(library) != CORE:
         return missing
-    for provider in load_entry_points().providers:
-        needed_by = _what_needs(provider, beside, flavour)
+    for provider in known.providers:
+        needed_by = _what_needs(provider, known, beside, flavour)
         if needed_by and provider.symbol not in library.exports:
             harm = f"This core was built without {provider.name}, so it cannot use that provider."
             missing.append(MissingEntryPoint(provider.symbol, needed_by, harm, provider.name))
     return missing
 
 
-def providers_unknown_to(module: Library, beside: Sequence[Library]) -> list[ProviderEntry]:
+def providers_unknown_to(module: Library, known: EntryPoints, beside: Sequence[Library]) -> list[ProviderEntry]:
     """The bridged providers beside ORT's Python module that, going by its strings, it was built without."""
     if role_of(module) != PYTHON or module.loads_providers is None:
         return []
     unknown = []
-    for provider in load_entry_points().providers:
+    for provider in known.providers:
         lacking = provider.module_strings and provider.name not in module.loads_providers
-        if lacking and _what_needs(provider, beside, flavour=""):
+        if lacking and _what_needs(provider, known, beside, flavour=""):
             unknown.append(provider)
     return unknown
 
 
-def _missing_of_its_own(library: Library, exports: Sequence[str], beside: Sequence[Library]) -> list[MissingEntryPoint]:
+def _missing_of_its_own(library: Library, known: EntryPoints, beside: Sequence[Library]) -> list[MissingEntryPoint]:
     missing = []
-    for entry in load_entry_points().libraries:
+    for entry in known.libraries:
         if not entry.applies_to(library) or _may_do_without(entry, library, beside):
             continue
         symbols = entry.symbols_for(library)
-        if not any(symbol in exports for symbol in symbols):
+        if not any(symbol in (library.exports or ()) for symbol in symbols):
             missing.append(MissingEntryPoint(symbols[0], "its name", entry.harm))
     return missing
 
@@ -73,10 +73,10 @@ def _may_do_without(entry: LibraryEntry, library: Library, beside: Sequence[Libr
     return library.undefined_symbols is None or entry.unless_it_calls in library.undefined_symbols
 
 
-def _what_needs(provider: ProviderEntry, beside: Sequence[Library], flavour: str) -> str:
+def _what_needs(provider: ProviderEntry, known: EntryPoints, beside: Sequence[Library], flavour: str) -> str:
     """Empty when nothing asks the core for this provider. A plugin does not: any core can load one."""
     for other in beside:
-        if provider.role and role_of(other) == provider.role and load_entry_points().bridge in (other.exports or ()):
+        if provider.role and role_of(other) == provider.role and known.bridge in (other.exports or ()):
             return f"{other.name} beside it"
     if flavour and flavour == provider.flavour:
         return f"the package's name, which promises {provider.name}"

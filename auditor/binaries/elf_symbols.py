@@ -11,7 +11,7 @@ from typing import NamedTuple
 from auditor.binaries.bounds import bounded_count, read_table
 from auditor.binaries.elf_tables import ElfTables
 from auditor.model.library import VersionNeed
-from auditor.policy.entry_points import watched_symbols
+from auditor.policy import load_policy
 
 _WEAK_NEED = 2
 _BASE_DEFINITION = 1
@@ -65,8 +65,8 @@ class WatchedNames(NamedTuple):
 def watched_names(tables: ElfTables) -> WatchedNames:
     if not tables.tags["DT_SYMTAB"]:
         return WatchedNames((), ())
-    export_starts = watched_symbols().export_starts
-    undefined_starts = tuple(prefix.encode() for prefix in watched_symbols().undefined_prefixes)
+    export_starts = load_policy().watched_symbols.export_starts
+    undefined_starts = tuple(prefix.encode() for prefix in load_policy().watched_symbols.undefined_prefixes)
     layout = _STRUCT_ORDER[tables.byte_order] + _SYMBOL_FIELDS[tables.structs.Elf_Sym.sizeof()]
     exports = set()
     undefined = set()

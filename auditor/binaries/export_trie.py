@@ -2,14 +2,14 @@
 
 from auditor.binaries.bounds import bounded_count, string_at
 from auditor.errors import BinaryError
-from auditor.policy.entry_points import watched_symbols
+from auditor.policy import load_policy
 
 _LONGEST_NUMBER = 10
 
 
 def watched_exports(trie: bytes) -> tuple[str, ...]:
     """Without the underscore that the compiler puts before every C name."""
-    starts = tuple("_" + start.decode() for start in watched_symbols().export_starts)
+    starts = tuple("_" + start.decode() for start in load_policy().watched_symbols.export_starts)
     found = []
     visited = 0
     pending = [("", 0)] if trie else []

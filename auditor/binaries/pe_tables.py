@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from auditor.binaries.bounds import CutShort, bounded_count
 from auditor.errors import BinaryError
 from auditor.policy import load_policy
-from auditor.policy.entry_points import watched_symbols
 
 # The numbers of the data directories.
 EXPORTS = 0
@@ -87,7 +86,7 @@ def imported_dlls(pe: Any, number: int) -> tuple[str, ...]:
 
 def watched_system_calls(pe: Any) -> tuple[str, ...] | None:
     """The watched functions among those taken from Windows, by a DLL or an API set. None when a name is blank."""
-    watched = watched_symbols().windows_functions
+    watched = load_policy().watched_symbols.windows_functions
     found = set()
     for count, name in enumerate(_system_calls(pe)):
         if count > _MOST_FUNCTIONS:
@@ -115,7 +114,7 @@ def watched_exports(pe: Any) -> tuple[str, ...]:
         return bytes(pe.get_string_at_rva(name_address, _NAME_BYTES)) + b"\0"
 
     found = set()
-    for start in watched_symbols().export_starts:
+    for start in load_policy().watched_symbols.export_starts:
         index = bisect_left(name_addresses, start, key=name_at)
         while index < count and name_at(name_addresses[index]).startswith(start):
             found.add(name_at(name_addresses[index]).rstrip(b"\0").decode(errors="replace"))

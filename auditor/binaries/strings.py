@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from auditor.binaries.bounds import chunks_in
 from auditor.model.library import Library
-from auditor.policy.entry_points import load_entry_points
+from auditor.policy import load_policy
 
 # NumPy 2 renamed the module, and an extension imports it by name.
 _NUMPY_MODULES = ("numpy._core", "numpy.core")
@@ -23,8 +23,8 @@ def with_string_facts(library: Library, file: BinaryIO, offset: int, size: int) 
     """Its strings are in the `size` bytes at `offset`. Any other than a Python module comes back as it is."""
     if not any(name.startswith("PyInit_") for name in library.exports or ()):
         return library
-    marks = load_entry_points().built_in
-    providers = load_entry_points().providers
+    marks = load_policy().exports.built_in
+    providers = load_policy().exports.providers
     wanted = [*_NUMPY_MODULES, *marks.values(), _PYBIND11_REFUSAL]
     for provider in providers:
         wanted += provider.module_strings

@@ -21,7 +21,7 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("no package depends on another")
     for artifact in audit.artifacts:
         yield from _unmet(audit, artifact)
-        yield from code_needs.undeclared_imports(artifact)
+        yield from code_needs.undeclared_imports(artifact, audit.policy)
         yield from code_needs.unpinned_mobile_builds(artifact)
         if artifact.manifest.kind == "wheel":
             yield from code_needs.impossible_requirements(artifact)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import cuda_in_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.majors import named
 from auditor.model.versions import Version
+from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import Family
 from auditor.prose import listed
 
@@ -53,7 +53,7 @@ def _needs(audit: Audit, family: Family) -> Iterator[_Need]:
             stated = artifact.declared.get(family)
             as_declared = int(stated.value) in majors if stated else None
             member = each.evidence(family)[0][0].path
-            yield _Need(artifact, each.platform, member, named(family, majors), as_declared)
+            yield _Need(artifact, each.platform, member, named_majors(family, majors), as_declared)
 
 
 def _drifts(needs: list[_Need], channels: list[str]) -> Iterator[tuple[_Need, Fault]]:
@@ -96,7 +96,7 @@ RULE = Rule(
     severity="warning",
     summary="the default GPU builds of one version need different majors",
     checks="The CUDA, cuDNN and TensorRT majors of the default GPU builds, across channels and platforms. Side feeds "
-    "and archives named for a CUDA major are left out. Where each side is as declared, it is a note.",
+    "and archives named_majors for a CUDA major are left out. Where each side is as declared, it is a note.",
     why="Users expect one version to need one CUDA, and drift exposes a mix-up even where nothing was declared.",
     example="For 1.18.0 the NuGet package needed CUDA 12 and the GitHub zip CUDA 11. Maven's CUDA 12 was declared.",
     remedy="Publish builds that agree, or declare the difference.",

@@ -1,6 +1,7 @@
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.majors import load_failure, named
+from auditor.checks.support.majors import load_failure
 from auditor.model.library import Library
+from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import NvidiaLibrary
 from auditor.prose import listed
 
@@ -13,7 +14,7 @@ def _check(audit: Audit) -> Outcomes:
             continue
         evidence = each.evidence("cuda")
         sides = _sides(evidence)
-        needs = [named("cuda", majors) for majors in sides]
+        needs = [named_majors("cuda", majors) for majors in sides]
         stated = artifact.declared.get("cuda")
         yield Fault(
             artifact,

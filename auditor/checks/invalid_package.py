@@ -17,7 +17,6 @@ from auditor.model.roles import CORE, PYTHON, role_of, role_of_name
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.channels import PROTOCOL_OF
-from auditor.policy.layouts import load_layouts
 from auditor.prose import listed
 
 # For each kind that a client installs: what makes a file one, and whose rules it follows.
@@ -65,7 +64,7 @@ def _check(audit: Audit) -> Outcomes:
             yield from tag_faults(package, audit.policy, public)
             yield from _python_package(package)
         elif package.manifest.kind in ("jar", "aar") and package.product:
-            yield from _java_classes(package)
+            yield from _java_classes(package, audit.policy)
 
 
 def _broken(file: BrokenFile) -> Fault:
@@ -233,7 +232,7 @@ def _python_package(wheel: Artifact) -> Outcomes:
     )
 
 
-def _java_classes(package: Artifact) -> Outcomes:
+def _java_classes(package: Artifact, policy: Policy) -> Outcomes:
     files = package.manifest.files
     prefix = f"classes.jar{NESTED}" if package.manifest.kind == "aar" else ""
     wanted = f"{prefix}ai/onnxruntime/"
@@ -249,7 +248,7 @@ def _java_classes(package: Artifact) -> Outcomes:
             message="Code that uses the package does not compile or run. Pack the classes with the libraries.",
             subjects=("classes",),
         )
-    java = load_layouts().java
+    java = policy.layouts.java
     needed = package.manifest.java
     if package.official and needed and needed > java.oldest and java.covers(package.release):
         yield Fault(

@@ -8,7 +8,8 @@ from auditor.prose import listed
 
 
 def _check(audit: Audit) -> Outcomes:
-    libraries = audit.libraries(has_entry_point)
+    known = audit.policy.exports
+    libraries = audit.libraries(lambda library: has_entry_point(library, known))
     if not libraries:
         yield Skip("no library with a known entry point")
     for artifact, library in libraries:
@@ -18,13 +19,13 @@ def _check(audit: Audit) -> Outcomes:
         # Another product may bundle any core, whatever its own name promises.
         flavour = artifact.flavour if artifact.official else ""
         beside = _beside(artifact, library)
-        missing = missing_entry_points(library, beside, flavour)
+        missing = missing_entry_points(library, known, beside, flavour)
         if missing:
             yield _fault(artifact, library, missing)
         elif role_of(library) == PYTHON and library.partial and artifact.cuda_package:
             yield Unchecked("--quick does not read which providers a Python module was built with", "quick")
         else:
-            for provider in providers_unknown_to(library, beside):
+            for provider in providers_unknown_to(library, known, beside):
                 yield _module_of_another_build(artifact, library, provider)
 
 

@@ -2,9 +2,8 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import expectations
 from auditor.analysis.needs import LoadSet
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.majors import named
 from auditor.model.roles import CUDA_PROVIDER, role_of
-from auditor.policy.declarations import Stated
+from auditor.policy.declarations import Stated, named_majors
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -30,7 +29,7 @@ def _check(audit: Audit) -> Outcomes:
                 artifact,
                 each.libraries[0],
                 declared="nothing",
-                found=named("cuda", each.cuda) if each.cuda else "mixed CUDA majors",
+                found=named_majors("cuda", each.cuda) if each.cuda else "mixed CUDA majors",
                 message="Users are not told which CUDA to install, and a mix-up would pass. "
                 "Declare it in ort-audit.toml, or give --cuda.",
                 subjects=("no declaration",),

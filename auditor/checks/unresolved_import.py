@@ -33,7 +33,7 @@ def _check(audit: Audit) -> Outcomes:
     if not any(artifact.libraries for artifact in audit.artifacts):
         yield Skip("no library")
     for artifact in audit.artifacts:
-        yield from unbound_symbols(artifact)
+        yield from unbound_symbols(artifact, audit.policy)
         reach = Reach(artifact)
         for library in artifact.libraries:
             if library.managed:

@@ -7,8 +7,8 @@ from auditor.model.filenames import parse_file_name
 from auditor.model.library import Library
 from auditor.model.roles import role_of
 from auditor.model.versions import Version
+from auditor.policy import Policy
 from auditor.policy.declarations import package_key, package_matches
-from auditor.policy.stamps import load_stamps
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _check(audit: Audit) -> Outcomes:
         libraries = _stamped_with_release(audit, artifact)
         if any(library.partial and library.format == "pe" for library in libraries):
             yield Unchecked("--quick does not read a DLL's version resource", "quick")
-        for stamp in _stamps(artifact, libraries):
+        for stamp in _stamps(artifact, libraries, audit.policy):
             yield from _compare(artifact, release, stamp)
 
 
@@ -48,7 +48,7 @@ def _stamped_with_release(audit: Audit, artifact: Artifact) -> list[Library]:
     return [library for library in artifact.libraries if role_of(library)]
 
 
-def _stamps(artifact: Artifact, libraries: list[Library]) -> list[_Stamp]:
+def _stamps(artifact: Artifact, libraries: list[Library], policy: Policy) -> list[_Stamp]:
     stamps = []
     # Others may number their packages as they like, so only the series must agree there.
     for claim in artifact.manifest.claims:
@@ -59,7 +59,7 @@ def _stamps(artifact: Artifact, libraries: list[Library]) -> list[_Stamp]:
         stamps.append(_Stamp(named.version, shows_patch=False))
     for library in libraries:
         if library.version:
-            shows_patch = artifact.official and load_stamps().shows_patch(library)
+            shows_patch = artifact.official and policy.stamps.shows_patch(library)
             stamps.append(_Stamp(library.version, shows_patch, library.path, library))
         elif library.release_strings and artifact.official:
             stamps.append(_Stamp(_likeliest_release(artifact, library.release_strings), False, library.path, library))

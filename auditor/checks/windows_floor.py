@@ -4,7 +4,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.model.library import Library
 from auditor.model.package_paths import PackagePaths
-from auditor.policy.entry_points import watched_symbols
+from auditor.policy import load_policy
 from auditor.policy.systems import WindowsVersion
 from auditor.prose import listed
 
@@ -26,7 +26,9 @@ def _check(audit: Audit) -> Outcomes:
 def _functions_not_read(audit: Audit) -> Outcomes:
     """A configuration may add a Windows version, but the readers keep only the functions of rules/systems.toml."""
     for windows in audit.policy.systems.windows:
-        unread = [name for name in windows.lacks_functions if name not in watched_symbols().windows_functions]
+        unread = [
+            name for name in windows.lacks_functions if name not in load_policy().watched_symbols.windows_functions
+        ]
         if unread:
             yield Unchecked(
                 f"imports of {listed(unread)} are not read, as rules/ does not name them", "function-unread"

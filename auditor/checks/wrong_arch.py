@@ -6,6 +6,7 @@ from auditor.checks.support.python_modules import compiled_for_another_python, s
 from auditor.model.library import Library
 from auditor.model.platforms import HOST_CPUS, cpu_of, folder_platform, system_of
 from auditor.model.roles import role_of
+from auditor.policy import Policy
 from auditor.prose import listed
 
 _FORMATS = {"win": "pe", "osx": "macho", "ios": "macho", "linux": "elf", "musl": "elf", "android": "elf"}
@@ -14,7 +15,7 @@ _FORMATS = {"win": "pe", "osx": "macho", "ios": "macho", "linux": "elf", "musl":
 def _check(audit: Audit) -> Outcomes:
     judged = False
     for artifact in audit.artifacts:
-        yield from _programs(artifact)
+        yield from _programs(artifact, audit.policy)
         yield from compiled_for_another_python(artifact)
         for slices in _slices_by_file(artifact):
             for platform in promised_platforms(slices[0], artifact.platforms):
@@ -27,9 +28,9 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("no tag or folder promises a platform")
 
 
-def _programs(artifact: Artifact) -> Outcomes:
+def _programs(artifact: Artifact, policy: Policy) -> Outcomes:
     for library in artifact.libraries:
-        if library.refuses_dlopen and has_entry_point(library):
+        if library.refuses_dlopen and has_entry_point(library, policy.exports):
             yield Fault(
                 artifact,
                 library,

@@ -9,7 +9,6 @@ from auditor.choose.feeds import Unexplored, unexplored_feeds
 from auditor.choose.known import known_builds
 from auditor.choose.npm import builds_with_fetched_cuda
 from auditor.choose.offers import Offer, offer_of
-from auditor.choose.published import load_releases
 from auditor.choose.refusals import Judged, Refused, grouped, lane, package_release, passed_over, ruled_out
 from auditor.policy import Policy, load_policy
 from auditor.policy.declarations import TOPIC_NAMES
@@ -57,7 +56,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
         ruled_out=() if best else ruled_out(judged),
         unexplored=tuple(unexplored_feeds(wanted, known, policy)),
         newest=known[0].version if known else "",
-        notes=tuple(_notes(wanted, known)),
+        notes=tuple(_notes(wanted, known, policy)),
     )
 
 
@@ -85,16 +84,16 @@ def _doubts(entry: Entry, wanted: Wanted, policy: Policy) -> tuple[bool, ...]:
     return has_caution, not entry.measured, is_no_wheel
 
 
-def _notes(wanted: Wanted, known: Sequence[Entry]) -> Iterator[str]:
+def _notes(wanted: Wanted, known: Sequence[Entry], policy: Policy) -> Iterator[str]:
     if wanted.torch:
         yield wanted.torch.note
     if wanted.is_for_jetson:
         yield (
             "A Jetson has the CUDA of its JetPack, and usually needs a build for that JetPack. ORT publishes none; "
-            f"NVIDIA's are at {load_releases().jetson.builds}. They are not in this catalogue."
+            f"NVIDIA's are at {policy.releases.jetson.builds}. They are not in this catalogue."
         )
     if wanted.needs_gpu and wanted.channel == ("npm",):
-        script = load_releases().npm_cuda
+        script = policy.releases.npm_cuda
         yield f"{script.package} has CUDA only on {script.platform}. Releases before {script.since} are left out."
     yield from _unknown_majors(wanted, known)
 

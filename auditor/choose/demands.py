@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from auditor.analysis.selection import parse_python
-from auditor.checks.support.majors import named
-from auditor.choose.published import load_releases
 from auditor.choose.pytorch import Torch, parse_torch
 from auditor.errors import UsageError
 from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import numbers
 from auditor.policy import Policy
-from auditor.policy.declarations import TOPIC_NAMES, stated_value
+from auditor.policy.declarations import TOPIC_NAMES, named_majors, stated_value
 from auditor.policy.gpus import Gpu, find_gpu, gaps_in_words
 from auditor.prose import listed
 from auditor.storage.entries import Entry, Flaw
@@ -71,7 +69,7 @@ class Wanted:
             cpu=demands.cpu,
         )
         if demands.torch:
-            wanted = wanted._with_torch(parse_torch(demands.torch))
+            wanted = wanted._with_torch(parse_torch(demands.torch, policy))
         if wanted.driver and numbers(wanted.driver) < (100,):
             raise UsageError(f"'{wanted.driver}' is not a driver version; write it like 535 or 550.54.15")
         if wanted.cpu and wanted.needs_gpu:
@@ -172,7 +170,7 @@ class Wanted:
 def _needs(topic: str, majors: tuple[int, ...]) -> str:
     if not majors:
         return f"has no known {TOPIC_NAMES[topic]} major"
-    return f"needs {named(topic, majors)}"
+    return f"needs {named_majors(topic, majors)}"
 
 
 def _each(value: T | tuple[T, ...] | None) -> tuple[T, ...]:
@@ -211,7 +209,7 @@ def _gpu(given: object, policy: Policy) -> Gpu:
         if "jetson" not in str(given).lower():
             raise
         jetsons = listed((gpu.cards[0] for gpu in policy.gpus if gpu.tegra), last=" or ")
-        builds = load_releases().jetson.builds
+        builds = policy.releases.jetson.builds
         raise UsageError(f"say which Jetson: {jetsons}. NVIDIA's own builds for them are at {builds}") from error
 
 

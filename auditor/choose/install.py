@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from auditor.choose.demands import Wanted
-from auditor.choose.published import load_releases
 from auditor.model.versions import Version
-from auditor.policy import Policy
+from auditor.policy import Policy, load_policy
 from auditor.storage.entries import Entry
 
 NUMPY_1 = "numpy<2"
@@ -16,7 +15,7 @@ PRELOAD = ("import onnxruntime", "onnxruntime.preload_dlls()")
 
 def needs_numpy_1(release: Version | None) -> bool:
     """Most of these wheels do not say so, and pip then takes a NumPy with which they cannot be imported."""
-    return release is not None and not load_releases().python.numpy_2.covers(release)
+    return release is not None and not load_policy().releases.python.numpy_2.covers(release)
 
 
 def requirements_for(package: str, version: str) -> list[str]:
@@ -43,7 +42,7 @@ def takes_extras(entry: Entry, wanted: Wanted, policy: Policy) -> bool:
         return False
     if wanted.is_for_jetson or (wanted.torch and wanted.torch.cuda):
         return False
-    return any(span.covers(entry.release) for span in load_releases().python.nvidia_extras)
+    return any(span.covers(entry.release) for span in policy.releases.python.nvidia_extras)
 
 
 def startup_code(entry: Entry, wanted: Wanted, policy: Policy) -> str:
@@ -53,7 +52,7 @@ def startup_code(entry: Entry, wanted: Wanted, policy: Policy) -> str:
     is_gpu_wheel = entry.gpu and policy.channels[entry.channel].protocol == "pypi"
     if not is_gpu_wheel or not wanted.torch or not wanted.torch.cuda:
         return ""
-    if load_releases().python.preload_dlls.covers(entry.release):
+    if policy.releases.python.preload_dlls.covers(entry.release):
         return "\n".join(("import torch", *PRELOAD))
     return "import torch\nimport onnxruntime"
 
@@ -80,8 +79,8 @@ def install_text(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> st
         case "npm":
             return f"npm install --save-exact {entry.package}@{entry.version}"
         case "github":
-            folder = f"{load_releases().github_downloads}/v{entry.release.padded}"
-            return "\n".join(f"curl -fLO {folder}/{each.file or _archive(each)}" for each in entries)
+            folder = f"{policy.releases.github_downloads}/v{entry.release.padded}"
+            return "\n".join(f"curl -fLO {folder}/{each.file or _archive(each, policy)}" for each in entries)
 
 
 def _pip_feed(entry: Entry, url: str) -> str:
@@ -110,8 +109,8 @@ def _nuget_config(entry: Entry, policy: Policy) -> str:
 </configuration>"""
 
 
-def _archive(entry: Entry) -> str:
+def _archive(entry: Entry, policy: Policy) -> str:
     infix = entry.package.removeprefix("onnxruntime")
-    platform = load_releases().github_platforms.get(entry.platform, entry.platform)
+    platform = policy.releases.github_platforms.get(entry.platform, entry.platform)
     ending = "zip" if platform.startswith("win") else "tgz"
     return f"onnxruntime-{platform}{infix}-{entry.release.padded}.{ending}"

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from auditor.choose.published import load_releases
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.storage.entries import Catalogue, Entry, Flaw, Place, Wheels
@@ -28,7 +27,7 @@ def known_builds(catalogue: Catalogue, policy: Policy, product: str = ORT) -> li
     builds = []
     for key in sorted(entries):
         entry = entries[key]
-        entry = replace(entry, flaws=(*entry.flaws, *_reported(entry), *_errors_of_parts(entry, flawed_parts)))
+        entry = replace(entry, flaws=(*entry.flaws, *_reported(entry, policy), *_errors_of_parts(entry, flawed_parts)))
         if policy.channels[entry.channel].protocol == "pypi":
             entry = _with_wheels(entry, wheels, policy)
             entry = replace(entry, requires=entry.requires or _requires(entry, native))
@@ -37,7 +36,7 @@ def known_builds(catalogue: Catalogue, policy: Policy, product: str = ORT) -> li
 
 
 def _published(policy: Policy) -> Iterator[Entry]:
-    for row in load_releases().published:
+    for row in policy.releases.published:
         channel = policy.channel_name(row.channel)
         for version in row.versions:
             for platform in row.platforms:
@@ -60,11 +59,20 @@ def _declared(place: Place, source: str, policy: Policy) -> Entry:
     )
 
 
-def _reported(entry: Entry) -> list[Flaw]:
+def _reported(entry: Entry, policy: Policy) -> Iterator[Flaw]:
     """Once a build is measured, its findings take the place of what users reported."""
     if entry.measured:
-        return []
-    return [row.flaw for row in load_releases().reported if row.applies(entry)]
+        return
+    for row in policy.releases.reported:
+        if row.applies(entry.channel, entry.package, entry.release, entry.platform):
+            yield Flaw(
+                rule=row.rule,
+                severity=row.severity,
+                declared=row.declared,
+                found=row.found,
+                evidence=row.evidence,
+                reported=row.source,
+            )
 
 
 def _errors_of_parts(entry: Entry, parts: list[Entry]) -> Iterator[Flaw]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from auditor.choose.published import load_releases
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.storage.entries import Entry
@@ -11,7 +10,7 @@ from auditor.storage.entries import Entry
 
 def builds_with_fetched_cuda(known: Sequence[Entry], policy: Policy) -> Iterator[Entry]:
     """Each release of the npm package as it is once its script has run."""
-    script = load_releases().npm_cuda
+    script = policy.releases.npm_cuda
     by_key = {entry.key: entry for entry in known}
     for entry in known:
         if entry.package != script.package or entry.platform != script.platform or not script.covers(entry.release):

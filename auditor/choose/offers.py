@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from auditor.checks.support.majors import named
 from auditor.choose.demands import Wanted
 from auditor.choose.install import install_text, startup_code
-from auditor.choose.published import load_releases
 from auditor.model.versions import numbers
 from auditor.policy import Policy
+from auditor.policy.declarations import named_majors
 from auditor.prose import listed
 from auditor.storage.entries import Entry
 
@@ -102,13 +101,13 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
     if wanted.cudnn and entry.measured and not entry.cudnn:
         yield "it loads cuDNN late, so that major is the declared one"
     if entry.gpu and policy.channels[entry.channel].protocol == "npm":
-        script = load_releases().npm_cuda
+        script = policy.releases.npm_cuda
         yield (
             f"its install script fetches the CUDA provider from NuGet's {script.nuget_package} "
             f"{script.nuget_version(entry.version)}, so scripts must be allowed to run"
         )
     if wanted.is_for_jetson:
-        cuda = named("cuda", entry.majors("cuda"))
+        cuda = named_majors("cuda", entry.majors("cuda"))
         yield f"it has code for this GPU, but needs a JetPack with {cuda}, and was not tried on a Jetson"
     if caution := policy.channels[entry.channel].caution:
         yield caution

@@ -2,11 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 
 from auditor.errors import UsageError
-from auditor.policy import read_rules
-from auditor.policy.validation import Table, validated
+from auditor.policy import Policy
 
 # As `pip list`, a requirement or torch.__version__ spells it: 2.8, torch==2.8.0, 2.8.0+cu126, 2.9.0.dev20250801+cu129.
 _SPELLING = re.compile(
@@ -14,12 +12,6 @@ _SPELLING = re.compile(
 )
 _CUDA_BUILD = re.compile(r"cu(?P<major>\d\d)(?P<minor>\d)")
 _HOW_TO_SEE = 'python -c "import torch; print(torch.version.cuda, torch.backends.cudnn.version())"'
-
-
-@dataclass(frozen=True)
-class TorchLibraries(Table):
-    cuda: str
-    cudnn: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,14 +36,14 @@ class Torch:
         )
 
 
-def parse_torch(text: str) -> Torch:
+def parse_torch(text: str, policy: Policy) -> Torch:
     match = _SPELLING.fullmatch(text.strip().lower())
     if not match:
         raise UsageError(f"'{text}' is not a version of PyTorch; write it like 2.8 or 2.8.0+cu126")
     series, build = match["series"], match["build"]
     if build == "cpu":
         return Torch(series=series, names_its_build=True)
-    releases = _load_releases()
+    releases = policy.pytorch.releases
     if series not in releases:
         oldest, *_, newest = releases
         raise UsageError(
@@ -65,8 +57,3 @@ def parse_torch(text: str) -> Torch:
     if not cuda:
         raise UsageError(f"+{build} names no CUDA; if that PyTorch has one, give --cuda and --cudnn: {_HOW_TO_SEE}")
     return Torch(series=series, cuda=f"{cuda['major']}.{cuda['minor']}", cudnn=on_pypi.cudnn, names_its_build=True)
-
-
-@cache
-def _load_releases() -> dict[str, TorchLibraries]:
-    return validated(dict[str, TorchLibraries], read_rules("pytorch")["releases"], "rules/pytorch.toml")

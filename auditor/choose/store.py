@@ -8,7 +8,6 @@ from pathlib import Path
 from auditor import limits
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
-from auditor.choose.published import load_releases
 from auditor.errors import UsageError, describe
 from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
@@ -117,8 +116,8 @@ def _why_not(channel: str, name: str, version: Version | None, policy: Policy) -
     package = policy.any_package(policy.channels[channel].protocol, name, version)
     if package is None:
         return "the package is not known"
-    if package.product == ORT and not load_releases().covers(version):
-        return f"the catalogue starts at {load_releases().since}"
+    if package.product == ORT and not policy.releases.covers(version):
+        return f"the catalogue starts at {policy.releases.since}"
     return ""
 
 

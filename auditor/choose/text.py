@@ -1,16 +1,16 @@
 """An answer for a terminal."""
 
-from auditor.checks.support.majors import named
 from auditor.choose.answer import Answer
 from auditor.choose.demands import ERRORS, Wanted
 from auditor.choose.feeds import Unexplored
 from auditor.choose.install import NVIDIA_EXTRAS
 from auditor.choose.offers import Offer
 from auditor.choose.refusals import Refused
+from auditor.policy.declarations import named_majors
 from auditor.prose import listed
 from auditor.reports.terminal import Terminal
 
-# More channels than this are not named in the heading.
+# More channels than this are not named_majors in the heading.
 _MOST_CHANNELS = 5
 _MOST_VERSIONS = 4
 _ALL = 999
@@ -58,7 +58,7 @@ def _asked(wanted: Wanted) -> list[str]:
     if wanted.torch:
         parts.append(f"PyTorch {wanted.torch.series}")
     if wanted.cuda:
-        parts.append(named("cuda", wanted.cuda))
+        parts.append(named_majors("cuda", wanted.cuda))
     if wanted.cudnn:
         parts.append(f"cuDNN {listed(wanted.cudnn, last=' or ')}")
     if wanted.driver:
@@ -102,9 +102,9 @@ def _to_paste(text: str, terminal: Terminal) -> list[str]:
 def _needs(offer: Offer) -> list[str]:
     needs = []
     if offer.cuda:
-        needs.append(named("cuda", offer.cuda))
+        needs.append(named_majors("cuda", offer.cuda))
     if offer.cudnn:
-        needs.append(named("cudnn", offer.cudnn))
+        needs.append(named_majors("cudnn", offer.cudnn))
     floors = set(offer.glibc.values())
     if len(floors) == 1:
         return [*needs, f"glibc {floors.pop()}"]

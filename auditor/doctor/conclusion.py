@@ -10,12 +10,11 @@ from auditor.analysis.needs import builds_of, load_sets
 from auditor.doctor.causes.clashes import clashes
 from auditor.doctor.causes.summary import summarise
 from auditor.doctor.context import Context
-from auditor.doctor.error_text import LOG_SUFFIXES, explain, stdin_hint
+from auditor.doctor.error_text import LOG_SUFFIXES, LOOK, explain, stdin_hint
 from auditor.doctor.examine import examine
 from auditor.doctor.host import Host
 from auditor.doctor.loader import Load
 from auditor.doctor.results import Advice, Cause, Diagnosis, LoadTree
-from auditor.doctor.symptoms import LOOK
 from auditor.model.facts import Problem
 from auditor.model.manifest import Manifest
 from auditor.model.roles import role_of_name

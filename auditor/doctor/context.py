@@ -12,14 +12,14 @@ from auditor.doctor.host.folders import pip_folders
 from auditor.doctor.install import CHANNELS, Install, Python
 from auditor.doctor.library_cache import LibraryCache, Module
 from auditor.doctor.loader import Load, Process
-from auditor.doctor.loading_rules import loading_rules
 from auditor.doctor.search import Search, search_for
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.model.versions import Version
+from auditor.policy import load_policy
 from auditor.policy.nvidia import Family
 
-DRIVER = loading_rules().driver.library
-OLDEST_PRELOADED = loading_rules().preload.oldest_majors
+DRIVER = load_policy().loading.driver.library
+OLDEST_PRELOADED = load_policy().loading.preload.oldest_majors
 _FAMILIES_USED = {CUDA_PROVIDER: ("cuda", "cudnn"), TENSORRT_PROVIDER: ("cuda", "cudnn", "tensorrt")}
 
 
@@ -119,7 +119,7 @@ class Context:
         python, cuda = self.install.python, self.cuda
         if not python or not self.can_preload:
             return []
-        by_stem: dict[str, list[PurePath]] = {stem: [] for stem in loading_rules().preload.libraries}
+        by_stem: dict[str, list[PurePath]] = {stem: [] for stem in load_policy().loading.preload.libraries}
         for folder in self._preload_folders(python):
             for file in self.host.entries(folder):
                 library = self.host.policy.nvidia.identify(file.name)
@@ -203,7 +203,7 @@ class Context:
             return False
         if self.install.in_conda_package:
             return True
-        return self.library_cache.contains(provider.path, loading_rules().driver.opened_by.encode())
+        return self.library_cache.contains(provider.path, load_policy().loading.driver.opened_by.encode())
 
     def _late(self, module: Module) -> list[str]:
         """The names of cuDNN and cuFFT, where the CUDA provider opens them itself on first use."""

@@ -2,24 +2,26 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from auditor.choose.published import load_releases
 from auditor.doctor import remedies
-from auditor.doctor.loading_rules import loading_rules
 from auditor.doctor.pasted_text import PastedText
-from auditor.doctor.results import Cause
-from auditor.doctor.symptoms import MissingLibrary, Symptom, load_symptoms
+from auditor.doctor.results import Cause, Step
 from auditor.model.roles import CORE, JNI, PROVIDER, role_of_name
 from auditor.model.versions import numbers
 from auditor.policy import load_policy
 from auditor.policy.declarations import TOPIC_NAMES
+from auditor.policy.doctor import Meaning, MissingLibrary, Symptom
 from auditor.policy.nvidia import NvidiaLibrary
 from auditor.prose import listed
 
 LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
 _MOST_NAMES = 20
+LOOK = Step(
+    "On the machine where it fails, this shows what is found where. Outside Python, add the program's folder or jar:",
+    ("ort-audit doctor",),
+)
 _SO = r"lib[\w+-]{1,60}+(?:\.\d{1,3}){0,3}\.(?:so(?:\.\d{1,4}){0,4}|dylib)"
 _DLL = r"(?<![\w+-])[\w+-]{1,60}+\.dll"
 _FOLDER = r'"?(?:[^\s"]{0,300}[/\\])?'
@@ -52,7 +54,7 @@ _OTHER_LANGUAGES = (
 def explain(text: str) -> list[Cause]:
     """Empty when nothing in the text is known."""
     pasted = PastedText(text)
-    symptoms = load_symptoms()
+    symptoms = load_policy().symptoms
     causes = [*_missing_libraries(pasted), *_symbol_versions(pasted)]
     for symptom in symptoms.specific:
         cause = _recognised(symptom, pasted)
@@ -94,8 +96,19 @@ def _recognised(symptom: Symptom, pasted: PastedText) -> Cause | None:
             fields = pasted.groups(match)
             if "provider" in fields:
                 fields["package"] = _wheel_with(fields["provider"].lower())
-            return replace(symptom.as_cause(fields), member=fields.get("name", ""))
+            return replace(_cause_of(symptom, fields), member=fields.get("name", ""))
     return None
+
+
+def _cause_of(meaning: Meaning, fields: Mapping[str, str]) -> Cause:
+    """`fields` fill the names in braces."""
+    steps = []
+    for possibility in meaning.causes:
+        paste = tuple(line.format_map(fields) for line in possibility.paste)
+        steps.append(Step(possibility.text.format_map(fields), paste, cause=possibility.id))
+    if len(steps) > 1:
+        steps.append(LOOK)
+    return Cause(meaning.rule or meaning.causes[0].id, meaning.message.format_map(fields), tuple(steps))
 
 
 def _wheel_with(provider: str) -> str:
@@ -114,10 +127,10 @@ def _missing_libraries(pasted: PastedText) -> Iterator[Cause]:
     for name, kind in kinds.items():
         if kind == "any-cuda" and "cuda" in kinds.values():
             kind = "cuda"
-        meaning = next(row for row in load_symptoms().missing if row.holds_for(name, kind))
+        meaning = next(row for row in load_policy().symptoms.missing if row.holds_for(name, kind))
         names_of[meaning].append(name)
     for meaning, names in names_of.items():
-        cause = meaning.as_cause(_fields_of(names))
+        cause = _cause_of(meaning, _fields_of(names))
         message = f"The loader did not find {listed(names)}. {cause.message}".strip()
         yield replace(cause, rule="library-missing", message=message, member=names[0], needed=names[0], found="nothing")
 
@@ -151,7 +164,7 @@ def _kind(library: NvidiaLibrary | None) -> str:
 
 
 def _can_be_preloaded(library: NvidiaLibrary) -> bool:
-    oldest = loading_rules().preload.oldest_majors.get(library.family)
+    oldest = load_policy().loading.preload.oldest_majors.get(library.family)
     return oldest is not None and max(library.majors, default=0) >= oldest
 
 
@@ -168,7 +181,7 @@ def _fields_of(names: Sequence[str]) -> dict[str, str]:
     library = min(libraries, key=lambda each: len(each.majors) or _MOST_NAMES)
     fields["needed"] = f"{TOPIC_NAMES[library.family]} {listed(sorted(library.majors), last=' or ')}".strip()
     if _can_be_preloaded(library):
-        since = load_releases().python.preload_dlls.since
+        since = load_policy().releases.python.preload_dlls.since
         fields["preload"] = f" If pip installed it, call onnxruntime.preload_dlls() first ({since} and later)."
     return fields
 

@@ -1,10 +1,10 @@
 """The data in rules/, validated, and the questions that are asked of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from auditor.errors import UsageError
 from auditor.model.versions import Version, numbers, parse_all
@@ -16,6 +16,14 @@ from auditor.policy.nvidia import Nvidia
 from auditor.policy.sizes import Sizes
 from auditor.policy.systems import Systems
 from auditor.policy.validation import Table, read_toml, unknown, validated
+
+if TYPE_CHECKING:
+    from auditor.policy.doctor import DoctorIds, LoadingRules, RemedyData, Symptoms
+    from auditor.policy.entry_points import EntryPoints, WatchedSymbols
+    from auditor.policy.layouts import Layouts, Stamps
+    from auditor.policy.releases import PyTorch, Releases
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +37,11 @@ class Policy(Table):
     declarations: tuple[Declaration, ...]
     partial: tuple[str, ...]
     gpus: tuple[Gpu, ...]
-    nvidia: Nvidia
-    systems: Systems
     sizes: Sizes
     # From the configuration. They come first, and hold for any package that they match.
     own_declarations: tuple[Declaration, ...] = ()
+    # From the configuration: by the name of a section's file, what is laid over it.
+    additions: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for rows in (self.own_declarations, self.declarations, self.contents, self.dropped, self.sizes.limits):
@@ -46,6 +54,84 @@ class Policy(Table):
         for package in self.packages:
             if package.product not in self.products:
                 raise UsageError(unknown("product", package.product, self.products))
+
+    # Each section is one file of rules/. It is read on first use, since a command needs only a few.
+
+    @cached_property
+    def nvidia(self) -> Nvidia:
+        return self._section(Nvidia, "nvidia")
+
+    @cached_property
+    def systems(self) -> Systems:
+        return self._section(Systems, "systems")
+
+    @cached_property
+    def exports(self) -> "EntryPoints":
+        from auditor.policy.entry_points import EntryPoints
+
+        return self._section(EntryPoints, "exports")
+
+    @cached_property
+    def layouts(self) -> "Layouts":
+        from auditor.policy.layouts import Layouts
+
+        return self._section(Layouts, "layouts")
+
+    @cached_property
+    def stamps(self) -> "Stamps":
+        from auditor.policy.layouts import Stamps
+
+        return self._section(Stamps, "stamps")
+
+    @cached_property
+    def releases(self) -> "Releases":
+        from auditor.policy.releases import Releases
+
+        return self._section(Releases, "releases")
+
+    @cached_property
+    def pytorch(self) -> "PyTorch":
+        from auditor.policy.releases import PyTorch
+
+        return self._section(PyTorch, "pytorch")
+
+    @cached_property
+    def doctor(self) -> "DoctorIds":
+        from auditor.policy.doctor import DoctorIds
+
+        return self._section(DoctorIds, "doctor")
+
+    @cached_property
+    def loading(self) -> "LoadingRules":
+        from auditor.policy.doctor import LoadingRules
+
+        return self._section(LoadingRules, "loading")
+
+    @cached_property
+    def remedies(self) -> "RemedyData":
+        from auditor.policy.doctor import RemedyData
+
+        return self._section(RemedyData, "remedies")
+
+    @cached_property
+    def symptoms(self) -> "Symptoms":
+        from auditor.policy.doctor import Symptoms
+
+        return self._section(Symptoms, "symptoms")
+
+    def _section(self, kind: type[T], name: str) -> T:
+        if name in self.additions:
+            data = {name: _laid_over(_read_rules(name), self.additions[name])}
+            return validated(dict[str, kind], data, "")[name]  # type: ignore[valid-type]
+        if self is load_policy():
+            return validated(kind, _read_rules(name), f"rules/{name}.toml")
+        return cast(T, getattr(load_policy(), name))
+
+    @cached_property
+    def watched_symbols(self) -> "WatchedSymbols":
+        from auditor.policy.entry_points import symbols_to_watch
+
+        return symbols_to_watch(self.exports, self.systems)
 
     def channel_name(self, text: str) -> str:
         """The channel that a user typed."""
@@ -77,6 +163,13 @@ class Policy(Table):
             return None
         return package
 
+    def protocol_of(self, channel: str) -> str:
+        """Empty for no channel, and for one that only a saved report's own configuration knew."""
+        return self.channels[channel].protocol if channel in self.channels else ""
+
+    def package_on(self, channel: str, name: str, version: Version | None) -> Package | None:
+        return self.any_package(self.protocol_of(channel), name, version)
+
     def full_names(self, protocol: str, text: str, product: str | None = ORT) -> list[str]:
         """The known spelling of each package that a name or a pattern stands for. No product means any."""
         names = []
@@ -105,7 +198,7 @@ class Policy(Table):
     def declared(self, channel: str, name: str, version: Version | None) -> dict[str, Stated]:
         """By topic: cuda, cudnn, tensorrt, glibc, macos and msvc."""
         found = self.channels[channel]
-        package = self.any_package(found.protocol, name, version)
+        package = self.package_on(channel, name, version)
         rows = self.own_declarations
         if package and package.product == ORT:
             rows += self.declarations
@@ -158,7 +251,7 @@ class Policy(Table):
         return not version.stable or version in parse_all(self.partial)
 
 
-def read_rules(name: str) -> dict[str, Any]:
+def _read_rules(name: str) -> dict[str, Any]:
     """One file of rules/, which a wheel holds inside this package."""
     folder = Path(__file__).with_name("data")
     if not folder.is_dir():
@@ -166,14 +259,19 @@ def read_rules(name: str) -> dict[str, Any]:
     return read_toml(folder / f"{name}.toml")
 
 
-def policy_data() -> dict[str, Any]:
-    """The files of rules/ that make a Policy, as they were read."""
-    data = {name: read_rules(name) for name in ("nvidia", "systems", "sizes")}
-    for name in ("channels", "packages", "contents", "declarations", "gpus"):
-        data |= read_rules(name)
-    return data
+def _laid_over(base: Any, added: Any) -> Any:
+    """Tables are merged key by key, and lists grow. Any other value replaces the one below."""
+    if isinstance(base, dict) and isinstance(added, dict):
+        return base | {key: _laid_over(base.get(key), value) for key, value in added.items()}
+    if isinstance(base, list) and isinstance(added, list):
+        return base + added
+    return added
 
 
 @cache
 def load_policy() -> Policy:
-    return validated(Policy, policy_data(), "rules/")
+    """rules/ alone. `Config.policy` lays a configuration over it."""
+    data: dict[str, Any] = {"sizes": _read_rules("sizes")}
+    for name in ("channels", "packages", "contents", "declarations", "gpus"):
+        data |= _read_rules(name)
+    return validated(Policy, data, "rules/")

@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from auditor.model.versions import Version, numbers
 from auditor.policy.validation import Table
+from auditor.prose import listed
 
 MAJOR_TOPICS = ("cuda", "cudnn", "tensorrt")
 TOPICS = (*MAJOR_TOPICS, "glibc", "macos", "msvc")
@@ -105,3 +106,9 @@ class Declaration(Span):
             and (not self.packages or package_matches(package, self.packages))
             and self.covers(version)
         )
+
+
+def named_majors(family: str, majors: Iterable[int]) -> str:
+    """CUDA's majors are alternatives that all fit; those of cuDNN and TensorRT are all needed."""
+    joining = " or " if family == "cuda" else " and "
+    return f"{TOPIC_NAMES[family]} {listed(sorted(majors), last=joining)}"

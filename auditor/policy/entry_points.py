@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
 
 from auditor.model.library import Library
 from auditor.model.roles import role_of
-from auditor.policy import load_policy, read_rules
-from auditor.policy.validation import Table, validated
+from auditor.policy.systems import Systems
+from auditor.policy.validation import Table
 
 _MODULE = "{module}"
 
@@ -55,6 +54,15 @@ class EntryPoints(Table):
     libraries: tuple[LibraryEntry, ...]
     providers: tuple[ProviderEntry, ...]
 
+    def sought(self) -> set[str]:
+        """Every symbol and string that the readers must look for."""
+        names = {self.bridge, *self.own_namespace, *self.built_in.values()}
+        for entry in self.libraries:
+            names.update(entry.symbols, [entry.unless_it_calls])
+        for provider in self.providers:
+            names.update(provider.module_strings, [provider.symbol])
+        return names - {""}
+
 
 @dataclass(frozen=True)
 class WatchedSymbols:
@@ -72,14 +80,7 @@ class WatchedSymbols:
         return (*whole, *(prefix.encode() for prefix in self.export_prefixes))
 
 
-@cache
-def load_entry_points() -> EntryPoints:
-    return validated(EntryPoints, read_rules("exports"), "rules/exports.toml")
-
-
-@cache
-def watched_symbols() -> WatchedSymbols:
-    entry_points = load_entry_points()
+def symbols_to_watch(entry_points: EntryPoints, systems: Systems) -> WatchedSymbols:
     exports = {provider.symbol for provider in entry_points.providers}
     exports.add(entry_points.bridge)
     prefixes = set()
@@ -93,6 +94,6 @@ def watched_symbols() -> WatchedSymbols:
             else:
                 exports.add(symbol)
     functions: set[str] = set()
-    for windows in load_policy().systems.windows:
+    for windows in systems.windows:
         functions.update(windows.lacks_functions)
     return WatchedSymbols(tuple(sorted(exports)), tuple(sorted(prefixes)), tuple(sorted(functions)), tuple(undefined))

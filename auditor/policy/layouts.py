@@ -1,12 +1,12 @@
-"""rules/layouts.toml: what makes a package the one that its name says."""
+"""rules/layouts.toml and stamps.toml: what makes a package the one that its name and version say."""
 
 from dataclasses import dataclass
-from functools import cache
 
+from auditor.model.library import Library
 from auditor.model.manifest import Kind
-from auditor.policy import read_rules
+from auditor.model.versions import numbers
 from auditor.policy.declarations import Span
-from auditor.policy.validation import Table, validated
+from auditor.policy.validation import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,9 @@ class Layouts(Table):
     parts: tuple[RequiredPart, ...]
 
 
-@cache
-def load_layouts() -> Layouts:
-    return validated(Layouts, read_rules("layouts"), "rules/layouts.toml")
+@dataclass(frozen=True)
+class Stamps(Table):
+    dll_patch_since: str
+
+    def shows_patch(self, library: Library) -> bool:
+        return library.format != "pe" or numbers(library.version or "") >= numbers(self.dll_patch_since)

@@ -50,6 +50,11 @@ class Nvidia(Table):
     wheels: dict[str, str]
     cuda: dict[int, Toolkit]
     ptx_drivers: dict[str, int]
+    oldest_sm: dict[int, int]
+
+    def oldest_gpu_of(self, cuda: int) -> int:
+        """A major that is newer than the table drops at least what the newest in it does."""
+        return max((sm for major, sm in self.oldest_sm.items() if major <= cuda), default=0)
 
     def driver_for_cuda(self, majors: Iterable[int]) -> str:
         """The oldest that runs any of them. Empty when none is known."""

@@ -1,4 +1,4 @@
-"""rules/sizes.toml: how large a file each channel takes."""
+"""rules/sizes.toml: how large a file each channel takes, and what counts as a jump in size."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -29,6 +29,12 @@ class Sizes(Table):
     margin_percent: int
     limits: tuple[SizeLimit, ...]
     debug_megabytes: dict[str, int]
+    jump_share: float
+    jump_megabytes: int
+
+    def is_jump(self, before: int, now: int) -> bool:
+        growth = now - before
+        return before > 0 and growth >= before * self.jump_share and growth >= self.jump_megabytes * 1_000_000
 
     def limit_for(self, channel: str, url: str, package: str) -> SizeLimit | None:
         """None for a channel whose limit is not known."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.analysis.needs import LoadSet, load_sets
-from auditor.checks.support.majors import named
 from auditor.limits import size_text
 from auditor.model.facts import Contents
 from auditor.model.library import GpuCode, Library
 from auditor.model.manifest import Defect, FrameworkSlice, Manifest
 from auditor.policy import load_policy
+from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import Family
 from auditor.prose import counted, listed
 from auditor.reports.terminal import Terminal
@@ -84,7 +84,7 @@ def _slice_facts(framework_slice: FrameworkSlice) -> dict[str, str]:
 
 
 def _nvidia_needs(load_set: LoadSet) -> str:
-    needs = [named(family, load_set.majors(family)) for family in _FAMILIES if load_set.majors(family)]
+    needs = [named_majors(family, load_set.majors(family)) for family in _FAMILIES if load_set.majors(family)]
     if load_set.mixed:
         needs.append("mixed CUDA majors")
     if not needs:

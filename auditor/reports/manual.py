@@ -7,7 +7,8 @@ from auditor.analysis.findings import Severity
 from auditor.checks import RULES
 from auditor.checks.base import Rule
 from auditor.errors import UsageError
-from auditor.policy.doctor_ids import DoctorId, load_doctor_ids
+from auditor.policy import load_policy
+from auditor.policy.doctor import DoctorId
 from auditor.policy.validation import unknown
 from auditor.reports.terminal import TONES, Terminal
 from auditor.storage.documents import to_json
@@ -34,7 +35,7 @@ class Explanation:
 
 
 def explanations() -> list[Explanation]:
-    return [*map(_of_rule, RULES), *map(_of_doctor_id, load_doctor_ids().own)]
+    return [*map(_of_rule, RULES), *map(_of_doctor_id, load_policy().doctor.own)]
 
 
 def find_explanation(text: str) -> Explanation:
@@ -47,7 +48,7 @@ def find_explanation(text: str) -> Explanation:
 
 def _of_rule(rule: Rule) -> Explanation:
     sections = {"checks": rule.checks, "why": rule.why, "example": rule.example, "remedy": rule.remedy}
-    doctor = load_doctor_ids()
+    doctor = load_policy().doctor
     if rule.id in doctor.shared:
         sections["doctor"] = f"`doctor` reports it when {doctor.shared[rule.id]}."
     return Explanation(id=rule.id, severity=rule.severity, summary=rule.summary, sections=sections)

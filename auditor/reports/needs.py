@@ -6,9 +6,8 @@ from typing import NamedTuple
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import expectations, macos_floor
 from auditor.analysis.needs import Build
-from auditor.checks.support.majors import named
 from auditor.model.versions import numbers
-from auditor.policy.declarations import TOPIC_NAMES
+from auditor.policy.declarations import TOPIC_NAMES, named_majors
 from auditor.prose import listed
 
 NOTHING = "-"
@@ -28,11 +27,11 @@ def gpu_needs(artifact: Artifact, build: Build) -> Needs:
     if build.mixed:
         found = ["mixed CUDA"]
     elif build.cuda:
-        found = [named("cuda", build.cuda)]
+        found = [named_majors("cuda", build.cuda)]
     else:
         found = ["CUDA unknown"]
     if build.cudnn:
-        found.append(named("cudnn", build.cudnn))
+        found.append(named_majors("cudnn", build.cudnn))
     return Needs(listed(declared) or NOTHING, listed(found))
 
 

@@ -13,16 +13,18 @@ from auditor.checks import find_rule
 from auditor.checks.support.gpu_subjects import gpu_subject
 from auditor.errors import UsageError
 from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG
-from auditor.policy import Policy, load_policy, policy_data
+from auditor.policy import Policy, load_policy
 from auditor.policy.channels import Channel, Package, Product, Protocol
 from auditor.policy.contents import Dropped, Held
 from auditor.policy.declarations import Declaration
 from auditor.policy.gpus import Gpu
 from auditor.policy.sizes import SizeLimit
 from auditor.policy.validation import Table, read_toml, unknown, validated
+from auditor.prose import listed
 from auditor.settings.waivers import Waiver
 
 _TOOL = "ort-audit"
+_SECTIONS = ("nvidia", "systems", "exports", "layouts", "stamps", "releases", "loading", "remedies", "symptoms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +50,16 @@ class Config(Table):
     dropped: tuple[Dropped, ...] = ()
     gpus: tuple[Gpu, ...] = ()
     size_limits: tuple[SizeLimit, ...] = ()
-    # Parts of rules/nvidia.toml and rules/systems.toml. They are validated once they are laid over those.
+    # Parts of the files of these names in rules/. They are validated once they are laid over those.
     nvidia: dict[str, Any] = field(default_factory=dict)
     systems: dict[str, Any] = field(default_factory=dict)
+    exports: dict[str, Any] = field(default_factory=dict)
+    layouts: dict[str, Any] = field(default_factory=dict)
+    stamps: dict[str, Any] = field(default_factory=dict)
+    releases: dict[str, Any] = field(default_factory=dict)
+    loading: dict[str, Any] = field(default_factory=dict)
+    remedies: dict[str, Any] = field(default_factory=dict)
+    symptoms: dict[str, Any] = field(default_factory=dict)
     severities: dict[str, str] = field(default_factory=dict)
     require: Requirements = field(default_factory=Requirements)
     waivers: tuple[Waiver, ...] = ()
@@ -58,9 +67,6 @@ class Config(Table):
     def policy(self, urls: Mapping[str, str] | None = None) -> Policy:
         """rules/, with this configuration and then `urls` laid over it."""
         base = load_policy()
-        if self.nvidia or self.systems:
-            data = _laid_over(policy_data(), {"nvidia": self.nvidia, "systems": self.systems})
-            base = validated(Policy, data, "")
         channels = dict(base.channels)
         for name, settings in self.channels.items():
             channels[name.lower()] = _channel(name.lower(), settings, base)
@@ -75,7 +81,9 @@ class Config(Table):
             partial=self.partial + base.partial,
             sizes=replace(base.sizes, limits=self.size_limits + base.sizes.limits),
             gpus=_with_gpus(base.gpus, self.gpus),
+            additions={name: getattr(self, name) for name in _SECTIONS if getattr(self, name)},
         )
+        _check_additions(policy)
         self._check_names(policy)
         for text, url in (urls or {}).items():
             name = policy.channel_name(text)
@@ -98,13 +106,14 @@ class Config(Table):
         return {find_rule(name).id: _severity(text) for name, text in self.severities.items()}
 
 
-def _laid_over(base: Any, added: Any) -> Any:
-    """Tables are merged key by key, and lists grow. Any other value replaces the one below."""
-    if isinstance(base, dict) and isinstance(added, dict):
-        return base | {key: _laid_over(base.get(key), value) for key, value in added.items()}
-    if isinstance(base, list) and isinstance(added, list):
-        return base + added
-    return added
+def _check_additions(policy: Policy) -> None:
+    """A mistake must show now, and not on the day that its section is first used."""
+    for name in policy.additions:
+        getattr(policy, name)
+    if "exports" in policy.additions:
+        unread = listed(sorted(policy.exports.sought() - load_policy().exports.sought()))
+        if unread:
+            raise UsageError(f"exports: libraries are searched only for what rules/exports.toml names, not {unread}")
 
 
 def _with_gpus(known: tuple[Gpu, ...], added: tuple[Gpu, ...]) -> tuple[Gpu, ...]:

@@ -19,7 +19,6 @@ import auditor
 from auditor.errors import describe
 from auditor.model.facts import Contents
 from auditor.policy import load_policy
-from auditor.policy.entry_points import load_entry_points, watched_symbols
 from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import from_data, to_json
 
@@ -61,7 +60,7 @@ def _reader_version() -> str:
     sources = sorted(Path(auditor.__file__).parent.rglob("*.py"))
     code = b"".join(path.read_bytes() for path in sources)
     # The readers keep only what rules/ names, and parse with this Python and these libraries.
-    rules = (load_entry_points(), watched_symbols(), load_policy().systems.external)
+    rules = (load_policy().exports, load_policy().watched_symbols, load_policy().systems.external)
     parsers = (sys.version_info[:2], _installed(_PARSERS))
     return hashlib.sha256(code + repr((rules, parsers)).encode()).hexdigest()[:12]
 

@@ -14,10 +14,9 @@ from auditor.model.filenames import companion, parse_file_name, tag_python
 from auditor.model.library import Library
 from auditor.model.roles import LOADERS, PROVIDER, role_of
 from auditor.model.versions import Version, in_order, numbers
-from auditor.policy import Policy
+from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT, Package
 from auditor.policy.declarations import Stated
-from auditor.policy.entry_points import load_entry_points
 from auditor.policy.gpus import Targets
 from auditor.policy.systems import CPP_RUNTIME
 from auditor.storage.entries import Catalogue, Entry, Flaw, Wheels, joined_wheels
@@ -181,7 +180,7 @@ def _providers(libraries: list[Library]) -> tuple[str, ...]:
 
 
 def _built_in(libraries: list[Library]) -> tuple[str, ...] | None:
-    without_library = [provider for provider in load_entry_points().providers if not provider.role]
+    without_library = [provider for provider in load_policy().exports.providers if not provider.role]
     found: set[str] = set()
     for library in libraries:
         if role_of(library) not in LOADERS:

@@ -7,7 +7,6 @@ import pytest
 from auditor.checks import RULES
 from auditor.choose import Demands, choose
 from auditor.choose.known import known_builds
-from auditor.choose.published import load_releases
 from auditor.doctor import host
 from auditor.errors import UsageError
 from auditor.model.versions import numbers
@@ -139,14 +138,15 @@ def test_the_packed_catalogue_is_all_measured():
 
 
 def test_every_row_of_the_release_data_has_an_effect():
-    policy, releases = load_policy(), load_releases()
+    policy, releases = load_policy(), load_policy().releases
     known = known_builds(load_catalogue(), policy)
     assert all(entry.majors("cuda") for entry in known if entry.gpu)
     for row in releases.published:
         assert policy.package(policy.channels[row.channel].protocol, row.package, None).cuda
     for row in releases.reported:
         assert row.rule in {rule.id for rule in RULES}
-        assert {entry.version for entry in known if row.applies(entry)} == set(row.versions)
+        applying = [each for each in known if row.applies(each.channel, each.package, each.release, each.platform)]
+        assert {entry.version for entry in applying} == set(row.versions)
         assert not row.applies(Place(channel=row.channel, package=row.packages[0], version="1.99.0"))
 
 

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import auditor.doctor
 from auditor.checks import RULES
-from auditor.doctor.symptoms import load_symptoms
-from auditor.policy.doctor_ids import load_doctor_ids
+from auditor.policy import load_policy
 
 
 def ids_in_source():
@@ -22,10 +21,10 @@ def ids_in_source():
 
 
 def test_every_id_of_doctor_is_explained_once():
-    ids = load_doctor_ids()
+    ids = load_policy().doctor
     own = {each.id for each in ids.own}
     audits = {rule.id for rule in RULES}
-    symptoms = load_symptoms()
+    symptoms = load_policy().symptoms
     used = ids_in_source()
     for row in (*symptoms.missing, *symptoms.specific, *symptoms.general):
         used.update(cause.id for cause in row.causes)

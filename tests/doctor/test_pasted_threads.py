@@ -8,8 +8,7 @@ import pytest
 
 from auditor.doctor.error_text import explain, is_from_another_language
 from auditor.doctor.render import as_markdown, as_text
-from auditor.doctor.symptoms import load_symptoms
-from auditor.policy.doctor_ids import load_doctor_ids
+from auditor.policy import load_policy
 from auditor.reports.terminal import Terminal
 
 ERRORS = tomllib.loads(Path(__file__).with_name("pasted_errors.toml").read_text(encoding="utf-8"))["errors"]
@@ -125,7 +124,7 @@ def test_a_message_of_python_is_never_taken_for_another_language(error):
 
 
 def test_every_cause_has_a_known_id_and_every_field_a_value():
-    ids, symptoms = load_doctor_ids(), load_symptoms()
+    ids, symptoms = load_policy().doctor, load_policy().symptoms
     known = {each.id for each in ids.own} | set(ids.shared)
     for row in (*symptoms.missing, *symptoms.specific, *symptoms.general):
         assert {row.rule or row.causes[0].id, *(cause.id for cause in row.causes)} <= known

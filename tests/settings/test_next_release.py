@@ -93,3 +93,29 @@ def test_the_configuration_sets_a_size_limit(tmp_path):
     limited = config(size_limits=[{"channels": ["pypi"], "mib": 1}])
     assert not of("package-size", checked(wheel))
     assert [each.source for each in of("package-size", checked(wheel, config=limited))] == ["the configuration"]
+
+
+def test_a_configuration_adds_to_the_layouts(tmp_path):
+    wheel = ort_wheel(tmp_path, "1.32.0")
+    part = {"what": "licence", "packages": ["onnxruntime"], "files": ["NOTICE.absent"]}
+    assert not of("provider-missing", checked(wheel))
+    [finding] = of("provider-missing", checked(wheel, config=config(layouts={"parts": [part]})))
+    assert finding.found == "no licence"
+
+
+def test_a_configuration_adds_to_the_entry_points(tmp_path):
+    wheel = ort_wheel(tmp_path, "1.32.0")
+    row = {"roles": ["python"], "symbols": ["OrtGetApiBase"], "harm": "Plugins cannot call it."}
+    [finding] = of("missing-export", checked(wheel, config=config(exports={"libraries": [row]})))
+    assert finding.subjects == ("OrtGetApiBase",)
+
+
+def test_an_entry_point_that_no_reader_looks_for_is_refused():
+    row = {"roles": ["core"], "symbols": ["OrtNeverRead"], "harm": "None."}
+    with pytest.raises(UsageError, match="not OrtNeverRead"):
+        config(exports={"libraries": [row]}).policy()
+
+
+def test_a_mistake_in_a_section_that_the_command_does_not_use_is_refused():
+    with pytest.raises(UsageError, match="remedies: unknown key 'base_image'; did you mean 'base_images'"):
+        config(remedies={"base_image": []}).policy()

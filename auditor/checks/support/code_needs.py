@@ -11,8 +11,8 @@ from auditor.checks.base import Fault, Outcomes, Unchecked
 from auditor.model.manifest import MobileDependency, OutsideImport
 from auditor.model.roles import PYTHON, role_of
 from auditor.model.versions import Version, numbers
+from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
-from auditor.policy.layouts import load_layouts
 from auditor.prose import listed
 
 # NumPy 2 has no wheel for an older Python.
@@ -20,7 +20,7 @@ _OLDEST_PYTHON_OF_NUMPY_2 = (3, 9)
 _MOST_BOUNDS = 20
 
 
-def undeclared_imports(artifact: Artifact) -> Outcomes:
+def undeclared_imports(artifact: Artifact, policy: Policy) -> Outcomes:
     if artifact.quick and artifact.manifest.kind == "wheel":
         yield Unchecked("--quick does not read all that a wheel's modules import", "quick")
     imports = [*artifact.manifest.outside_imports, *_native_imports(artifact)]
@@ -30,9 +30,9 @@ def undeclared_imports(artifact: Artifact) -> Outcomes:
     always = []
     conditional = []
     for each in imports:
-        if each.need == "always" and not _is_supplied(artifact, each, declared):
+        if each.need == "always" and not _is_supplied(artifact, each, declared, policy):
             always.append(each)
-        elif each.need == "conditional" and not _is_supplied(artifact, each, declared + tried):
+        elif each.need == "conditional" and not _is_supplied(artifact, each, declared + tried, policy):
             conditional.append(each)
     undeclared = always or conditional
     if not undeclared:
@@ -66,11 +66,11 @@ def _package_of(artifact: Artifact, imported: OutsideImport) -> str:
     return imported.name
 
 
-def _is_supplied(artifact: Artifact, imported: OutsideImport, at_hand: list[str]) -> bool:
+def _is_supplied(artifact: Artifact, imported: OutsideImport, at_hand: list[str], policy: Policy) -> bool:
     name = _package_of(artifact, imported)
     if artifact.manifest.kind != "wheel":
         return name in at_hand
-    suppliers = [name, *load_layouts().python_modules.get(name, ())]
+    suppliers = [name, *policy.layouts.python_modules.get(name, ())]
     return any(package_matches(each, suppliers) for each in at_hand)
 
 

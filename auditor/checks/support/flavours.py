@@ -13,7 +13,7 @@ from auditor.model.platforms import folder_platform, system_of
 from auditor.model.roles import LOADERS, role_of, role_of_name
 from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
-from auditor.policy.layouts import RequiredPart, load_layouts
+from auditor.policy.layouts import RequiredPart
 from auditor.prose import listed
 
 _MANAGED = ["*.Managed"]
@@ -86,7 +86,7 @@ def missing_parts(artifact: Artifact, policy: Policy) -> Outcomes:
         return
     for platform, names in sorted(_names_by_platform(artifact).items()):
         absent = []
-        for part in load_layouts().parts:
+        for part in policy.layouts.parts:
             if not _is_asked_of(part, artifact, platform):
                 continue
             held = _holds(part, artifact, platform, names)
@@ -119,7 +119,7 @@ def _library_paths(artifact: Artifact) -> list[str]:
 
 
 def _holds_no_natives_on_purpose(artifact: Artifact, policy: Policy) -> bool:
-    return package_matches(artifact.package, load_layouts().without_natives) or _is_meta_package(artifact, policy)
+    return package_matches(artifact.package, policy.layouts.without_natives) or _is_meta_package(artifact, policy)
 
 
 def _is_meta_package(artifact: Artifact, policy: Policy) -> bool:

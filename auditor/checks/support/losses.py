@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from auditor.analysis.needs import Build
-from auditor.checks.support.majors import load_failure, named
+from auditor.checks.support.majors import load_failure
 from auditor.model.versions import numbers
-from auditor.policy import Policy
-from auditor.policy.declarations import MAJOR_TOPICS, Stated
+from auditor.policy import Policy, load_policy
+from auditor.policy.declarations import MAJOR_TOPICS, Stated, named_majors
 from auditor.policy.gpus import Coverage, Gpu, Targets, gaps_in_words
-from auditor.policy.regression import load_regression_rules
 from auditor.prose import listed
 from auditor.storage.entries import Entry
 
@@ -67,9 +66,7 @@ def lost_drivers(before: Entry | Build, now: Entry | Build, policy: Policy) -> d
 
 
 def is_size_jump(before: int, now: int) -> bool:
-    rules = load_regression_rules()
-    growth = now - before
-    return before > 0 and growth >= before * rules.size_growth and growth >= rules.size_growth_megabytes * _MEGABYTE
+    return load_policy().sizes.is_jump(before, now)
 
 
 def losses(before: Entry, now: Entry, declared: dict[str, Stated], policy: Policy) -> Iterator[Loss]:
@@ -93,7 +90,7 @@ def _gpus(before: Entry, now: Entry, cuda: Stated | None, policy: Policy) -> Ite
         yield Loss(
             had=f"code for {listed(left_behind, 12)}",
             has=f"no code for {listed(left_behind, 12, ' or ')}",
-            harm=f"{named('cuda', now.cuda)} cannot compile for them.",
+            harm=f"{named_majors('cuda', now.cuda)} cannot compile for them.",
             remedy="",
             subjects=tuple(f"sm_{gpu.sm}" for gpu in left_behind),
             announced=cuda,
@@ -133,7 +130,7 @@ def _left_behind(lost: list[Gpu], before: Entry, now: Entry, cuda: Stated | None
     """Those that a declared move to another CUDA major takes with it."""
     if cuda is None or int(cuda.value) not in now.cuda or before.cuda == now.cuda:
         return []
-    oldest = load_regression_rules().oldest_gpu_of(int(cuda.value))
+    oldest = load_policy().nvidia.oldest_gpu_of(int(cuda.value))
     return [gpu for gpu in lost if gpu.sm < oldest]
 
 
@@ -163,11 +160,11 @@ def _major(topic: str, before: Entry, now: Entry, stated: Stated | None) -> Iter
     if stated and int(stated.value) not in new:
         return
     yield Loss(
-        had=named(topic, old),
-        has=f"needs {named(topic, new)}",
-        harm=f"With {named(topic, old)} installed, loading fails with {load_failure(now.platform)}.",
-        remedy=f"Build against {named(topic, old)}",
-        subjects=(named(topic, new),),
+        had=named_majors(topic, old),
+        has=f"needs {named_majors(topic, new)}",
+        harm=f"With {named_majors(topic, old)} installed, loading fails with {load_failure(now.platform)}.",
+        remedy=f"Build against {named_majors(topic, old)}",
+        subjects=(named_majors(topic, new),),
         announced=stated,
     )
 

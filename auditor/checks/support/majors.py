@@ -7,15 +7,9 @@ from auditor.analysis.claims import expectations
 from auditor.analysis.needs import LoadSet
 from auditor.checks.base import Audit, Fault, Outcomes, Skip, Unchecked
 from auditor.model.library import Library
-from auditor.policy.declarations import TOPIC_NAMES, Stated
+from auditor.policy.declarations import TOPIC_NAMES, Stated, named_majors
 from auditor.policy.nvidia import Family, NvidiaLibrary
 from auditor.prose import listed
-
-
-def named(family: str, majors: frozenset[int] | tuple[int, ...]) -> str:
-    """CUDA's majors are alternatives that all fit; those of cuDNN and TensorRT are all needed."""
-    joining = " or " if family == "cuda" else " and "
-    return f"{TOPIC_NAMES[family]} {listed(sorted(majors), last=joining)}"
 
 
 def load_failure(platform: str) -> str:
@@ -47,7 +41,7 @@ def _fault(artifact: Artifact, libraries: LoadSet, family: Family, stated: State
     imports = _contradicting(libraries, family, stated)
     library, _ = imports[0]
     expected = f"{TOPIC_NAMES[family]} {stated.value}"
-    needed = named(family, libraries.majors(family))
+    needed = named_majors(family, libraries.majors(family))
     if stated != artifact.declared.get(family):
         remedy = "Rebuild it, so that the package says what its libraries need."
     elif artifact.channel:

@@ -6,7 +6,6 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import least_version
 from auditor.analysis.needs import Build
 from auditor.checks.base import Audit, Fault, Outcomes, Unchecked
-from auditor.checks.support.majors import named
 from auditor.checks.support.ort_resolution import (
     OrtRelease,
     fitting_releases,
@@ -19,6 +18,7 @@ from auditor.model.manifest import Dependency
 from auditor.model.platforms import system_of
 from auditor.model.versions import Version, numbers
 from auditor.policy.channels import ORT, Package
+from auditor.policy.declarations import named_majors
 from auditor.prose import listed
 
 _MEMBER = "(the ORT that it runs on)"
@@ -95,12 +95,16 @@ def _misfits(artifact: Artifact, build: Build, dependency: Dependency, releases:
     chosen = serving[0]
     theirs = chosen.cuda(build.platform)
     if build.cuda and theirs and not set(build.cuda) & set(theirs):
-        own = named("cuda", build.cuda)
+        own = named_majors("cuda", build.cuda)
         message = (
             f"The product needs {own}, so with one CUDA installed one of the two does not load. "
-            f"Limit the requirement to ORT's {own} releases, or build for {named('cuda', theirs)}."
+            f"Limit the requirement to ORT's {own} releases, or build for {named_majors('cuda', theirs)}."
         )
-        yield fault(f"it resolves to {chosen}, which needs {named('cuda', theirs)}", message, named("cuda", theirs))
+        yield fault(
+            f"it resolves to {chosen}, which needs {named_majors('cuda', theirs)}",
+            message,
+            named_majors("cuda", theirs),
+        )
 
     # On an older system pip goes back to an older release, so the lowest floor among them counts.
     promised = artifact.declared.get("glibc")

@@ -4,18 +4,18 @@ from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Fault, Outcomes
 from auditor.model.library import Library
 from auditor.model.roles import role_of
-from auditor.policy.entry_points import load_entry_points
+from auditor.policy import Policy
 from auditor.prose import listed
 
 
-def unbound_symbols(artifact: Artifact) -> Outcomes:
+def unbound_symbols(artifact: Artifact, policy: Policy) -> Outcomes:
     by_import_name: dict[tuple[str, str], Library] = {}
     for library in artifact.libraries:
         by_import_name[library.folder, library.soname or library.name] = library
     for library in artifact.libraries:
         yield from _lacking_versions(artifact, library, by_import_name)
         if artifact.official and role_of(library):
-            yield from _left_undefined(artifact, library)
+            yield from _left_undefined(artifact, library, policy)
 
 
 def _lacking_versions(artifact: Artifact, library: Library, by_import_name: dict[tuple[str, str], Library]) -> Outcomes:
@@ -39,9 +39,9 @@ def _lacking_versions(artifact: Artifact, library: Library, by_import_name: dict
         )
 
 
-def _left_undefined(artifact: Artifact, library: Library) -> Outcomes:
+def _left_undefined(artifact: Artifact, library: Library, policy: Policy) -> Outcomes:
     """ORT's libraries export none of their C++ names, so none can lend one to another."""
-    own = [name for name in library.undefined_symbols or () if name.startswith(load_entry_points().own_namespace)]
+    own = [name for name in library.undefined_symbols or () if name.startswith(policy.exports.own_namespace)]
     if own:
         yield Fault(
             artifact,

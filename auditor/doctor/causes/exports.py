@@ -15,7 +15,7 @@ def export_causes(context: Context) -> Iterator[Cause]:
         if module not in context.install.modules:
             continue
         beside = [other.library for other in in_use if other is not module]
-        for missing in missing_entry_points(module.library, beside):
+        for missing in missing_entry_points(module.library, context.host.policy.exports, beside):
             message = f"{module.name} does not export {missing.symbol}. {missing.harm}"
             if missing.provider:
                 message += " Usually the CPU package's core has been copied over the right one."

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from auditor.analysis.findings import Skipped
-from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
 from auditor.doctor.context import DRIVER, Context
@@ -151,7 +150,9 @@ def _gpus(context: Context, provider: Module) -> Iterator[Cause | Skipped]:
     other_builds = remedies.other_build(context, context.cuda, for_its_gpu_code=True)
     other_builds = other_builds or remedies.other_build(context, for_its_gpu_code=True)
     if any(gpu.tegra for gpu in unserved):
-        jetson = Step(f"Take NVIDIA's arm64 build for the Jetson's JetPack from {load_releases().jetson.builds}")
+        jetson = Step(
+            f"Take NVIDIA's arm64 build for the Jetson's JetPack from {context.host.policy.releases.jetson.builds}"
+        )
         other_builds.insert(0, jetson)
     build_it = Step(f"Build ONNX Runtime with CMAKE_CUDA_ARCHITECTURES={unserved[0].sm}.")
     yield Cause(

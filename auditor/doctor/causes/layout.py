@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from auditor.analysis.findings import Skipped
 from auditor.analysis.needs import platform_of
-from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.causes.bindings import binding_causes
 from auditor.doctor.causes.exports import export_causes
@@ -122,7 +121,7 @@ def _absent(context: Context, roles: list[str]) -> Cause:
     if strays:
         steps.insert(0, Step(f"Move {listed(strays)} beside the core."))
     elif CUDA_PROVIDER in roles and install.runtime == "node":
-        script = load_releases().npm_cuda
+        script = context.host.policy.releases.npm_cuda
         message += f" The install script of {script.package} fetches it, and only on {script.platform}."
         if context.host.platform != script.platform:
             steps = [Step("Use another provider here.")]

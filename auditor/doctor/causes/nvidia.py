@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from auditor.choose.install import PRELOAD
-from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
 from auditor.doctor.loader import Link, Load
@@ -160,7 +159,7 @@ def _not_searched(context: Context, inventory: NvidiaInventory, load: Load, want
             text = "Call it before the first session. If the program already does, all is well: pass --preload."
             steps.insert(0, Step(text, PRELOAD))
         elif python.preload_folders is None:
-            since = load_releases().python.preload_dlls.since
+            since = context.host.policy.releases.python.preload_dlls.since
             message += f" This release has no preload_dlls(), which came with {since}."
         else:
             message += " This build's preload_dlls() does not find them either."

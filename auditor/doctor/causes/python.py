@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from auditor.choose.install import needs_numpy_1
-from auditor.choose.published import load_releases
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
 from auditor.doctor.host.environments import has_lost_its_python
@@ -203,7 +202,9 @@ def _numpy(context: Context, python: Python) -> Iterator[Cause]:
     install = remedies.install_numpy(PythonTool(context.host, python), needs_old)
     if needs_old and numbers(version) >= (2,):
         message = f"This build was made for NumPy 1 and you have {version}, so importing onnxruntime fails."
-        newer = Step(f"Or move to a build for NumPy 2, as ORT's are from {load_releases().python.numpy_2.since} on.")
+        newer = Step(
+            f"Or move to a build for NumPy 2, as ORT's are from {context.host.policy.releases.python.numpy_2.since} on."
+        )
         yield Cause("numpy", message, (install, newer), needed="NumPy 1", found=f"NumPy {version}")
     elif not version and not any(context.host.child(site, "numpy") for site in python.site_packages):
         message = "NumPy is not installed here. Importing onnxruntime fails, unless Python gets NumPy from elsewhere."

@@ -25,10 +25,10 @@ from auditor.doctor.host.environments import (
 )
 from auditor.doctor.install import Distribution, Install, Python, RecordRow
 from auditor.doctor.library_cache import Module
-from auditor.doctor.loading_rules import loading_rules
 from auditor.extractors import wheel
 from auditor.extractors.members import chunks_of
 from auditor.extractors.tree import Tree
+from auditor.policy import load_policy
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)
 _PYTHON_FILES = ("_ld_preload.py", "build_and_package_info.py", "version_info.py")
@@ -214,7 +214,7 @@ def _parse_record(text: str) -> dict[str, RecordRow]:
 def _preload_folders(source: str) -> tuple[str, ...] | None:
     if "def preload_dlls(" not in source:
         return None
-    rules = loading_rules().preload
+    rules = load_policy().loading.preload
     if rules.shared_folder_mark in source:
         return (*rules.folders, rules.shared_folder)
     return rules.folders

@@ -8,8 +8,8 @@ from auditor.doctor.context import Context
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import configured_folders
 from auditor.doctor.remedies.commands import PythonTool, command_step
-from auditor.doctor.remedies.data import load_remedy_data
 from auditor.doctor.results import Step
+from auditor.policy import load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
@@ -71,7 +71,7 @@ def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> lis
     for library in libraries:
         if library.family == "cudnn":
             packages.append(f"cudnn={major_of(library, cuda) or '*'}")
-        elif cuda < load_remedy_data().conda_splits_cuda_since:
+        elif cuda < load_policy().remedies.conda_splits_cuda_since:
             packages.append("cudatoolkit")
         else:
             packages.append("cuda-libraries")
@@ -79,7 +79,7 @@ def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> lis
 
 
 def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> str:
-    for image in load_remedy_data().base_images:
+    for image in load_policy().remedies.base_images:
         has = {"cuda": image.cuda, "cudnn": image.cudnn}
         if image.cuda == cuda and all(has.get(each.family) == major_of(each, cuda) for each in libraries):
             return image.name
@@ -87,7 +87,7 @@ def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> str:
 
 
 def install_system_library(host: Host, name: str) -> Step:
-    for manager in load_remedy_data().package_managers:
+    for manager in load_policy().remedies.package_managers:
         if name in manager.packages and not host.windows and host.is_file(host.path(manager.program)):
             commands = [command.format(package=manager.packages[name]) for command in manager.commands]
             return command_step(host, "Install it, as root:", commands)

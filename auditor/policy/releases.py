@@ -1,15 +1,12 @@
-"""rules/releases.toml: the releases that are known to exist, and the faults that users reported."""
+"""rules/releases.toml and pytorch.toml: the releases that are known to exist, and the faults that users reported."""
 
 from dataclasses import dataclass
-from functools import cache
+from typing import Literal
 
-from auditor.analysis.findings import Severity
 from auditor.model.platforms import selects
-from auditor.model.versions import parse_all
-from auditor.policy import read_rules
+from auditor.model.versions import Version, parse_all
 from auditor.policy.declarations import Span, package_matches
-from auditor.policy.validation import Table, validated
-from auditor.storage.entries import Flaw, Place
+from auditor.policy.validation import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,29 +26,18 @@ class Reported(Table):
     # A platform or a system. Empty for all.
     platform: str = ""
     rule: str
-    severity: Severity = "error"
+    severity: Literal["error", "warning", "note"] = "error"
     declared: str = ""
     found: str
     evidence: str = ""
     source: str
 
-    def applies(self, place: Place) -> bool:
+    def applies(self, channel: str, package: str, release: Version, platform: str) -> bool:
         return (
-            place.channel == self.channel
-            and package_matches(place.package, self.packages)
-            and place.release in parse_all(self.versions)
-            and (not self.platform or selects(self.platform, place.platform))
-        )
-
-    @property
-    def flaw(self) -> Flaw:
-        return Flaw(
-            rule=self.rule,
-            severity=self.severity,
-            declared=self.declared,
-            found=self.found,
-            evidence=self.evidence,
-            reported=self.source,
+            channel == self.channel
+            and package_matches(package, self.packages)
+            and release in parse_all(self.versions)
+            and (not self.platform or selects(self.platform, platform))
         )
 
 
@@ -99,6 +85,13 @@ class Releases(Span):
     reported: tuple[Reported, ...]
 
 
-@cache
-def load_releases() -> Releases:
-    return validated(Releases, read_rules("releases"), "rules/releases.toml")
+@dataclass(frozen=True)
+class TorchLibraries(Table):
+    cuda: str
+    cudnn: str
+
+
+@dataclass(frozen=True)
+class PyTorch(Table):
+    # By series, oldest first.
+    releases: dict[str, TorchLibraries]
