@@ -7,10 +7,9 @@ from auditor.analysis.findings import Report
 from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import read_contents
 from auditor.model.facts import Contents
-from auditor.pipeline.against import validate_against
+from auditor.pipeline.earlier import gather_earlier, validate_against
 from auditor.pipeline.judge import audit_of, judge
 from auditor.pipeline.local import gather_local
-from auditor.pipeline.previous import gather_previous
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.reading import named
 from auditor.pipeline.run import Run
@@ -55,7 +54,7 @@ def check(
         if run.product == ORT and len(products) == 1:
             run = run.for_product(products.pop())
         title = _title([path for _, path in bound])
-        report = judge(run, title, collected, audit_of(run, collected, gather_previous(run, collected)))
+        report = judge(run, title, collected, audit_of(run, collected, gather_earlier(run, collected)))
         # A destination whose files were all narrowed away is as the user asked.
         narrowed = run.selection.packages or run.selection.platforms or run.selection.pythons
         return with_unmatched_flags(run, report, [] if narrowed else destinations)

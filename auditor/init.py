@@ -4,20 +4,20 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.needs import Build
-from auditor.analysis.requirements import FUTURE_GPUS
+from auditor.analysis.faults import FUTURE
+from auditor.analysis.needs import Needs
+from auditor.compare.kinds import Floor, SetOf, Topic
+from auditor.compare.requirements import REQUIRABLE
+from auditor.compare.topics import package_build
 from auditor.errors import UsageError
-from auditor.model.roles import PROVIDER, role_of
 from auditor.model.versions import in_order, numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import MAJOR_TOPICS
 from auditor.policy.gpus import Targets
 from auditor.prose import listed
 from auditor.reports.safe import printable
-from auditor.storage.collect import entry_of, frameworks_of
 
 # How much a package may grow before someone has to raise its budget.
 _HEADROOM = 1.15
@@ -32,15 +32,10 @@ _DECLARATIONS = "# The majors that users have installed. A build for another one
 
 Value = str | int | Sequence[str]
 
-
-@dataclass(frozen=True)
-class _Offering:
-    """What a package gives on one platform. Platforms that give the same share an entry."""
-
-    pythons: tuple[str, ...]
-    providers: tuple[str, ...]
-    gpus: tuple[str, ...]
-    driver: str = ""
+_OF_PACKAGE = [topic for topic in REQUIRABLE if topic.of_package]
+# Platforms may share a row with the highest of their floors, since one for another system asks nothing of a build.
+_FLOORS = [topic for topic in REQUIRABLE if isinstance(topic, Floor) and not topic.of_package]
+_OFFERS = [topic for topic in REQUIRABLE if topic not in _OF_PACKAGE + _FLOORS]
 
 
 def starter_config(artifacts: Sequence[Artifact], policy: Policy) -> str:
@@ -51,7 +46,7 @@ def starter_config(artifacts: Sequence[Artifact], policy: Policy) -> str:
         raise UsageError("none of these files says which package it is, so there is nothing to require")
     versions = sorted({files[0].version for files in packages}, key=numbers, reverse=True)
     parts = [_INTRODUCTION.format(releases=printable(listed(versions)))]
-    if any(build.targets.lacks_groups for files in packages for file in files for build in file.builds):
+    if any(build.unread_gpus for files in packages for file in files for build in file.builds):
         parts.append(_UNKNOWN_GPUS)
     for files in packages:
         parts += _requirements(files, policy)
@@ -74,47 +69,45 @@ def _newest_by_package(artifacts: Sequence[Artifact]) -> list[list[Artifact]]:
 
 
 def _requirements(files: list[Artifact], policy: Policy) -> list[str]:
-    builds: dict[str, list[tuple[Artifact, Build]]] = defaultdict(list)
+    """Only what every file for a platform has, so that these very files meet it."""
+    builds: dict[str, list[tuple[Artifact, Needs]]] = defaultdict(list)
     for file in files:
         for build in file.builds:
             if build.platform:
                 builds[build.platform].append((file, build))
-    platforms: dict[_Offering, list[str]] = defaultdict(list)
+    # Platforms that offer the same share a row.
+    platforms: dict[tuple[tuple[str, Value], ...], list[str]] = defaultdict(list)
     for platform in sorted(builds):
-        platforms[_offering(builds[platform], policy)].append(platform)
-    if not platforms:
-        platforms[_Offering((), (), ())] = []
-
-    entries = []
-    for offering, names in platforms.items():
-        sized = [file for name in names for file, _ in builds[name]] or files
-        keys: dict[str, Value] = {
-            "channel": files[0].channel,
-            "package": files[0].package,
-            "platforms": names,
-            "pythons": offering.pythons,
-            "providers": offering.providers,
-            "gpus": offering.gpus,
-            "driver": offering.driver,
-            "frameworks": frameworks_of(files[0].libraries),
-            **_floors([each for name in names for each in builds[name]], policy),
-            "max_size": _budget(max(file.size for file in sized)),
-        }
-        entries.append(_table("require.artifacts", keys))
-    return entries
+        platforms[tuple(_offers(builds[platform], policy).items())].append(platform)
+    rows = []
+    for offers, names in (platforms or {(): []}).items():
+        sharing = [each for name in names for each in builds[name]]
+        keys: dict[str, Value] = {"channel": files[0].channel, "package": files[0].package, "platforms": names}
+        keys |= dict(offers)
+        keys |= _in_common(_OF_PACKAGE, [package_build(file, policy) for file in files])
+        keys |= _in_common(_FLOORS, [build for _, build in sharing])
+        keys["max_size"] = _budget(max(file.size for file in [file for file, _ in sharing] or files))
+        rows.append(_table("require.artifacts", keys))
+    return rows
 
 
-def _offering(builds: list[tuple[Artifact, Build]], policy: Policy) -> _Offering:
-    """Only what every file for the platform has, so that these very files meet it."""
-    pythons = in_order(file.python for file, _ in builds)
-    providers = set.intersection(*(_providers(file, build.platform) for file, build in builds))
-    gpus = _gpus([build.targets for _, build in builds], policy)
-    return _Offering(pythons, tuple(sorted(providers)), tuple(gpus), _driver(builds, policy) if gpus else "")
+def _offers(on_platform: list[tuple[Artifact, Needs]], policy: Policy) -> dict[str, Value]:
+    builds = [build for _, build in on_platform]
+    gpus = tuple(_gpus([build.targets for build in builds], policy))
+    return {
+        "pythons": in_order(file.python for file, _ in on_platform),
+        **_in_common(_OFFERS, builds),
+        "gpus": gpus,
+        "driver": _driver(builds, policy) if gpus else "",
+    }
 
 
-def _providers(file: Artifact, platform: str) -> set[str]:
-    roles = {role_of(library) for library in file.libraries if file.platform_of(library) == platform}
-    return {role.removeprefix(PROVIDER) for role in roles if role.startswith(PROVIDER)}
+def _in_common(topics: Sequence[Topic], builds: list[Needs]) -> dict[str, Value]:
+    keys: dict[str, Value] = {}
+    for topic in topics:
+        values = topic.in_common(builds)
+        keys[topic.name] = values if isinstance(topic, SetOf) else next(iter(values), "")
+    return keys
 
 
 def _gpus(all_targets: list[Targets], policy: Policy) -> list[str]:
@@ -124,29 +117,19 @@ def _gpus(all_targets: list[Targets], policy: Policy) -> list[str]:
         if all(targets.serves(gpu) for targets in all_targets[1:]):
             names.append(gpu.name)
     if all(targets.serves_future_gpus for targets in all_targets):
-        names.append(FUTURE_GPUS)
+        names.append(FUTURE)
     return names
 
 
-def _driver(builds: list[tuple[Artifact, Build]], policy: Policy) -> str:
+def _driver(builds: list[Needs], policy: Policy) -> str:
     """The oldest that runs every file on every GPU. Empty when that is not known."""
     drivers = []
-    for _, build in builds:
-        targets = build.targets
-        if targets.lacks_ptx_versions:
+    for build in builds:
+        if not build.targets.knows_drivers:
             return ""
         drivers.append(policy.nvidia.driver_for_cuda(build.cuda))
-        drivers += policy.raised_drivers(targets, build.cuda, targets.served(policy.gpus)).values()
+        drivers += policy.raised_drivers(build.targets, build.cuda, build.targets.served(policy.gpus)).values()
     return max(drivers, key=numbers)
-
-
-def _floors(builds: list[tuple[Artifact, Build]], policy: Policy) -> dict[str, str]:
-    """The highest of each, so that these very files meet it."""
-    floors: dict[str, str] = {}
-    for file, build in builds:
-        for topic, needed in entry_of(file, build, policy).floors.items():
-            floors[topic] = max(floors.get(topic, ""), needed, key=numbers)
-    return floors
 
 
 def _budget(size: int) -> str:

@@ -10,13 +10,13 @@ from pathlib import Path
 from auditor import Options, check
 from auditor.analysis.findings import Finding, Report, verdict_of
 from auditor.choose.store import updated
+from auditor.compare.entries import Catalogue, Wheels
+from auditor.compare.releases import files_named
 from auditor.model.filenames import parse_file_name
 from auditor.model.versions import Version, parse_all
 from auditor.policy import load_policy
 from auditor.storage.catalogue import PACKED, load_catalogue, save_catalogue
-from auditor.storage.collect import files_named
 from auditor.storage.documents import to_json
-from auditor.storage.entries import Catalogue, Wheels
 from scripts import registries
 from scripts.registries import Published
 

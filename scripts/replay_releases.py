@@ -11,15 +11,15 @@ from pathlib import Path
 from auditor import Options, load_report
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report
+from auditor.checks import is_loss
 from auditor.model.filenames import parse_file_name
 from auditor.model.listing import ListedFile, Listing
 from auditor.model.versions import Version
 from auditor.pipeline.collected import Collected
+from auditor.pipeline.earlier import gather_earlier
 from auditor.pipeline.judge import audit_of, judge
-from auditor.pipeline.previous import gather_previous
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
-from auditor.storage.collect import is_comparison
 
 # By product, channel and version.
 _Releases = dict[tuple[str, str, Version], list[Artifact]]
@@ -65,7 +65,7 @@ def _listings(
 
 def _judged(run: Run, artifacts: list[Artifact], listings: list[Listing]) -> Report:
     collected = Collected(artifacts=artifacts, listings=listings)
-    history = gather_previous(run, collected)
+    history = gather_earlier(run, collected)
     if history:
         history = replace(history, all_platforms=True, all_pythons=True)
     return judge(run, "", collected, replace(audit_of(run, collected, history), published=True))
@@ -88,7 +88,7 @@ def main() -> None:
             run, artifacts = whole_run.for_product(product), releases[product, channel, version]
             report = _judged(run, artifacts, _listings(run, artifacts, version, wheels))
             for finding in report.findings:
-                if is_comparison(finding) or finding.rule == "artifact-missing":
+                if is_loss(finding) or finding.rule == "artifact-missing":
                     counts[f"{finding.severity}[{finding.rule}]"] += 1
                     print(_line(finding))
     print(f"{len(releases)} releases: " + ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items())))

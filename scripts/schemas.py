@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
+from auditor.analysis.needs import Needs
 from auditor.reports.inspection import Inspection
 from auditor.scan.report import ScanReport
 
@@ -16,6 +18,10 @@ _DOCUMENTS: dict[str, type] = {"report": Report, "inspect": Inspection, "scan": 
 
 def schema_of(name: str) -> dict[str, Any]:
     schema = TypeAdapter(_DOCUMENTS[name]).json_schema(mode="serialization")
+    for kind in (Artifact, Needs):
+        for hidden in kind.NOT_IN_JSON:
+            schema["$defs"].get(kind.__name__, {}).get("properties", {}).pop(hidden, None)
+    schema["$defs"] = {key: shape for key, shape in schema["$defs"].items() if f'/{key}"' in json.dumps(schema)}
     for shape in (schema, *schema["$defs"].values()):
         # Every field is always written, and pydantic's own wording changes between its versions.
         shape["required"] = sorted(shape["properties"])

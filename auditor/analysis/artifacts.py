@@ -1,12 +1,14 @@
 """One file on one channel: its facts, and what it is held to."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from auditor.analysis.needs import Build, platform_of
+from auditor.analysis.needs import Needs, platform_of
 from auditor.model.filenames import tag_python
 from auditor.model.library import Library
-from auditor.model.manifest import Manifest
+from auditor.model.manifest import FrameworkSlice, Manifest
 from auditor.model.versions import Version
+from auditor.policy.channels import Package
 from auditor.policy.declarations import Stated, package_key
 
 
@@ -37,9 +39,14 @@ class Artifact:
     complete: bool = True
     # Read by --quick: no digest was verified, and DLLs were read only as far as their imports.
     quick: bool = False
-    builds: tuple[Build, ...] = ()
+    builds: tuple[Needs, ...] = ()
     libraries: tuple[Library, ...]
     manifest: Manifest
+    # Its channel's protocol, and its package's row in rules/packages.toml, which a self-built file has too.
+    protocol: str = ""
+    row: Package | None = None
+
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("protocol", "row")
 
     @property
     def release(self) -> Version | None:
@@ -62,3 +69,11 @@ class Artifact:
 
     def platform_of(self, library: Library) -> str:
         return platform_of(library, self.platforms)
+
+    def libraries_on(self, platform: str) -> list[Library]:
+        return [library for library in self.libraries if self.platform_of(library) == platform]
+
+    def slices_on(self, platform: str) -> list[FrameworkSlice]:
+        """Those of its xcframeworks."""
+        slices = [each for framework in self.manifest.frameworks or () for each in framework.slices]
+        return [each for each in slices if platform in each.platforms]

@@ -1,11 +1,15 @@
-"""Dependencies on ORT's own packages, and the versions that NuGet and npm accept for them."""
+"""Dependencies on ORT's own packages, and which versions a requirement admits."""
 
 import re
 
-from auditor.model.manifest import Dependency, Manifest
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from auditor.model.manifest import Dependency, Kind, Manifest
 from auditor.model.versions import Version
 from auditor.policy.declarations import package_matches
 
+# npm's own limit for a version. Real ranges are far shorter.
+_RANGE_CHARACTERS = 256
 _ORT_PACKAGES = {"nupkg": ["Microsoft.ML.OnnxRuntime*"], "npm": ["onnxruntime*"]}
 
 
@@ -21,16 +25,23 @@ def least_version(dependency: Dependency) -> Version | None:
     return Version.parse(match[1])
 
 
-def is_met(dependency: Dependency, version: Version) -> bool:
-    """NuGet restores the lowest version that fits, so a later one would pair libraries of two releases."""
+def is_met(dependency: Dependency, version: Version, kind: Kind) -> bool:
     least = least_version(dependency)
     if least is None or version == least:
         return True
-    if version < least or not version.stable:
+    # NuGet restores the lowest version that fits, so a later one would pair libraries of two releases.
+    if kind != "npm" or not version.stable or len(dependency.requirement) > _RANGE_CHARACTERS:
         return False
-    requirement = dependency.requirement.strip()
-    if requirement.startswith("~"):
-        return version.series == least.series
-    if requirement.startswith("^"):
-        return version.release[0] == least.release[0]
-    return requirement.startswith(">")
+    import nodesemver
+
+    return bool(nodesemver.satisfies(version.padded, dependency.requirement, loose=True))
+
+
+def excludes_python(requires_python: str, python: str) -> bool:
+    """Whether no patch release of this Python meets the requirement. One that cannot be parsed excludes nothing."""
+    try:
+        admitted = SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return False
+    series = python.removesuffix("t")
+    return series not in admitted and f"{series}.99" not in admitted

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.faults import Subject
 from auditor.model.facts import Problem
 from auditor.model.listing import Listing
 
@@ -38,6 +39,8 @@ class Finding:
     subjects: tuple[str, ...] = ()
     # Those of the subjects that make it an error, because the configuration requires them.
     required: tuple[str, ...] = ()
+    # The versions that the build fell short of. The same build, short of another one, has another fault.
+    demanded: tuple[str, ...] = ()
     fingerprint: str
     waived: bool = False
     waiver_reason: str = ""
@@ -50,6 +53,11 @@ class Finding:
     @property
     def excused(self) -> bool:
         return self.waived or self.in_baseline
+
+    @property
+    def is_broken_file(self) -> bool:
+        """Its member is then the name of a file that is no sound package."""
+        return not self.artifact and self.subjects == (Subject.BROKEN_FILE,)
 
     def reaches(self, fail_on: FailOn) -> bool:
         return self.severity in _FAILING[fail_on] and not self.excused

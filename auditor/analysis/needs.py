@@ -1,21 +1,25 @@
-"""What libraries need of the machine, worked out from their imports."""
+"""What a build needs of the machine, and what it offers, worked out from its libraries."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
+from auditor.model.filenames import tag_floor
 from auditor.model.library import Library
 from auditor.model.manifest import Framework
 from auditor.model.platforms import cpu_of, folder_platform
-from auditor.model.roles import CUDA_PROVIDER, TENSORRT_PROVIDER, role_of
+from auditor.model.roles import CUDA_PROVIDER, LOADERS, PROVIDER, TENSORRT_PROVIDER, role_of
 from auditor.model.versions import numbers
+from auditor.policy import Policy
 from auditor.policy.gpus import Targets
 from auditor.policy.nvidia import Family, Nvidia, NvidiaLibrary
+from auditor.policy.systems import CPP_RUNTIME
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build:
+class Needs:
     """What one package needs on one platform. Managed assemblies have the empty platform."""
 
     platform: str
@@ -28,6 +32,37 @@ class Build:
     glibc: str | None = None
     macos: str | None = None
     targets: Targets = field(default_factory=Targets)
+
+    # The floors in a wheel's oldest tag.
+    tag_glibc: str = ""
+    tag_macos: str = ""
+    # The newest toolset among the libraries that use the Visual C++ runtime.
+    msvc: str = ""
+    # Those that it has as libraries of their own. None where they were not looked for.
+    providers: tuple[str, ...] | None = None
+    # Those that are linked into its core, as DirectML is. None where the core was not read far enough to tell.
+    built_in: tuple[str, ...] | None = ()
+    # The .NET target frameworks, less their SDK level: net9.0-android.
+    frameworks: tuple[str, ...] = ()
+    # By name, the topics of compare/topics.py that have no field here. One that is absent is unknown.
+    topics: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    # Why `targets` cannot tell which GPUs are served, such as "was read with --quick". Empty when they can.
+    unread_gpus: str = ""
+
+    # A report has the facts that these follow from, and its reader works them out again.
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = (
+        "tag_glibc", "tag_macos", "msvc", "providers", "built_in", "frameworks", "topics", "unread_gpus",
+    )  # fmt: skip
+
+    @property
+    def least_glibc(self) -> str:
+        if not self.platform.startswith("linux"):
+            return ""
+        return max(self.glibc or "", self.tag_glibc, key=numbers)
+
+    @property
+    def least_macos(self) -> str:
+        return max(self.macos or "", self.tag_macos, key=numbers)
 
 
 @dataclass(frozen=True)
@@ -121,7 +156,7 @@ def _providers_first(library: Library) -> int:
     return {CUDA_PROVIDER: 0, TENSORRT_PROVIDER: 1}.get(role_of(library), 2)
 
 
-def builds_of(sets: Sequence[LoadSet], frameworks: Sequence[Framework] | None = None) -> tuple[Build, ...]:
+def builds_of(sets: Sequence[LoadSet], frameworks: Sequence[Framework] | None = None) -> tuple[Needs, ...]:
     by_platform = defaultdict(list)
     for load_set in sets:
         by_platform[load_set.platform].append(load_set)
@@ -129,15 +164,15 @@ def builds_of(sets: Sequence[LoadSet], frameworks: Sequence[Framework] | None = 
     for framework in frameworks or ():
         for framework_slice in framework.slices:
             for platform in framework_slice.platforms:
-                builds.setdefault(platform, Build(platform=platform))
+                builds.setdefault(platform, Needs(platform=platform))
     return tuple(builds[platform] for platform in sorted(builds))
 
 
-def _build(platform: str, sets: list[LoadSet]) -> Build:
+def _build(platform: str, sets: list[LoadSet]) -> Needs:
     libraries: list[Library] = []
     for load_set in sets:
         libraries += load_set.libraries
-    return Build(
+    return Needs(
         platform=platform,
         gpu=any(each.gpu for each in sets),
         cuda=_majors(sets, "cuda"),
@@ -172,10 +207,39 @@ def wants_executable_stack(library: Library) -> bool:
     return "E" in library.stack
 
 
-def target_frameworks(libraries: Iterable[Library]) -> list[str]:
+def with_offers(build: Needs, libraries: Sequence[Library], tags: tuple[str, ...], policy: Policy) -> Needs:
+    """Fills the fields that a report leaves out. `libraries` are those of the build's platform."""
+    toolsets = [library.linker for library in libraries if CPP_RUNTIME in map(str.lower, library.imports)]
+    roles = {role_of(library) for library in libraries}
+    is_partial = build.gpu and any(library.partial for library in libraries)
+    return replace(
+        build,
+        tag_glibc=tag_floor(tags, "manylinux"),
+        tag_macos=tag_floor(tags, "macosx"),
+        msvc=_newest(toolsets) or "",
+        providers=tuple(sorted(role.removeprefix(PROVIDER) for role in roles if role.startswith(PROVIDER))),
+        built_in=_built_in(libraries, policy),
+        frameworks=_frameworks(libraries),
+        unread_gpus="was read with --quick" if is_partial else build.unread_gpus,
+    )
+
+
+def _built_in(libraries: Sequence[Library], policy: Policy) -> tuple[str, ...] | None:
+    found: set[str] = set()
+    for library in libraries:
+        if role_of(library) not in LOADERS:
+            continue
+        if library.partial or library.exports is None:
+            return None
+        found.update(library.built_in or ())
+        found.update(each.key for each in policy.exports.providers if not each.role and each.symbol in library.exports)
+    return tuple(sorted(found))
+
+
+def _frameworks(libraries: Sequence[Library]) -> tuple[str, ...]:
     frameworks = set()
     for library in libraries:
         folder = re.match(r"lib/([^/]+)/", library.path)
         if folder and library.managed:
-            frameworks.add(folder[1].lower())
-    return sorted(frameworks)
+            frameworks.add(re.sub(r"(-[a-z]+)[\d.]+$", r"\1", folder[1].lower()))
+    return tuple(sorted(frameworks))

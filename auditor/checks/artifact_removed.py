@@ -1,4 +1,4 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Recorded, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Recorded, Rule, Skip, Traits
 from auditor.model.filenames import parse_file_name
 from auditor.model.versions import same_version
 from auditor.policy.declarations import package_matches
@@ -47,4 +47,5 @@ RULE = Rule(
     example="Old ORT wheels have been deleted from PyPI to stay within its size quota.",
     remedy="Restore the file. To withdraw a release, yank or unlist it.",
     run=_check,
+    traits=Traits(recorded="name"),
 )

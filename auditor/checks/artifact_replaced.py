@@ -1,4 +1,4 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -29,4 +29,5 @@ RULE = Rule(
     example="The GitHub GPU archives of 1.20.0 were replaced under the same names.",
     remedy="Publish a fix as a new version. If the replacement stays, announce the new digests.",
     run=_check,
+    traits=Traits(recorded="bytes"),
 )

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Severity
 from auditor.analysis.needs import LoadSet, load_sets
-from auditor.analysis.requirements import Requirements
 from auditor.analysis.selection import Selection
+from auditor.compare.ort import KnownOrt
+from auditor.compare.releases import History, KnownBuilds, Release, audited_releases
+from auditor.compare.requirements import Requirements
 from auditor.model.library import Library
 from auditor.model.listing import BrokenFile, Listing
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
-from auditor.storage.history import History, KnownBuilds
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,20 @@ class Audit:
                 found.append((artifact, each))
         return found
 
+    @cached_property
+    def releases(self) -> list[Release]:
+        """The artifacts, grouped into the releases of one package that they make up."""
+        return audited_releases(self.artifacts, self.listings, self.policy)
+
+    @cached_property
+    def ort(self) -> KnownOrt:
+        """For the products that run on ORT."""
+        return KnownOrt(self.policy, self.known, self.dependency_versions)
+
+    def is_stray(self, release: Release) -> bool:
+        """A file of another version among those of --release is no whole release."""
+        return self.release is not None and release.version != self.release
+
     def libraries(self, wanted: Callable[[Library], object]) -> list[tuple[Artifact, Library]]:
         found = []
         for artifact in self.artifacts:
@@ -83,6 +99,7 @@ class Fault:
     message: str = ""
     subjects: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
+    demanded: tuple[str, ...] = ()
     # Where it differs from the rule's own.
     severity: Severity | None = None
     # The rule gives one member a finding for each subject, so the subjects are part of the fingerprint.
@@ -112,6 +129,33 @@ Outcomes = Iterable[Fault | Skip]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What other code must know of a rule. The defaults suit one that judges a file by itself."""
+
+    # The declaration that it holds a build to, and is unchecked without: cuda, glibc and so on.
+    topic: str = ""
+    # Its findings on this member are losses since the last release. A loss is reported for one release only, so the
+    # scan closes its issue when the thing is back, and not when the next release is silent.
+    losses_under: str = ""
+    # It judges all the files of a package together, and a finding with no platform names any one of them.
+    across_files: bool = False
+    # It compares channels, so only an audit of them all can show that a fault is gone.
+    across_channels: bool = False
+    # It reports what is absent. That is the doing of one release's upload, and an incomplete audit cannot tell it.
+    absence: bool = False
+    # It compares a file's name, or its bytes, with the scan's state. No later release mends such a fault.
+    recorded: Literal["", "name", "bytes"] = ""
+    # Mending its fault can leave it nothing to judge, so the scan takes its Skip as proof that the fault is gone.
+    mended_by_absence: bool = False
+    # A channel that is still indexing a release looks like this, so --wait waits for it to go away.
+    worth_waiting: bool = False
+    # Its `found` can stand alone as an issue's title, as "no wheel for 3.12 on win-x64" can.
+    found_is_title: bool = False
+    # False where the evidence is long, and helps nobody to choose a package.
+    catalogues_evidence: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """The one source of a rule's entry in `ort-audit rules` and in the docs."""
 
@@ -123,8 +167,4 @@ class Rule:
     example: str
     remedy: str
     run: Callable[[Audit], Outcomes]
-
-
-def left_unread(audit: Audit, what: str) -> Outcomes:
-    if audit.libraries(lambda library: library.partial):
-        yield Unchecked(f"--quick does not read a DLL's {what}", "quick")
+    traits: Traits = Traits()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import cuda_in_name
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 from auditor.model.versions import Version
 from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import Family
@@ -101,4 +101,5 @@ RULE = Rule(
     example="For 1.18.0 the NuGet package needed CUDA 12 and the GitHub zip CUDA 11. Maven's CUDA 12 was declared.",
     remedy="Publish builds that agree, or declare the difference.",
     run=_check,
+    traits=Traits(across_channels=True),
 )

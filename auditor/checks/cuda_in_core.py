@@ -1,8 +1,8 @@
 from collections import deque
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.search_paths import base_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.loader_paths import base_name
 from auditor.model.library import Library
 from auditor.model.roles import BINDINGS, CORE, role_of
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary

@@ -1,6 +1,6 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.majors import load_failure
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 from auditor.model.library import Library
+from auditor.model.platforms import load_failure
 from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import NvidiaLibrary
 from auditor.prose import listed
@@ -51,4 +51,5 @@ RULE = Rule(
     "provider from one and the TensorRT provider from the other.",
     remedy="Package the output of one build, from a clean folder.",
     run=_check,
+    traits=Traits(topic="cuda"),
 )

@@ -1,5 +1,5 @@
-from auditor.checks.base import Rule
-from auditor.checks.support.majors import wrong_majors
+from auditor.checks.base import Rule, Traits
+from auditor.checks.cuda_major import wrong_majors
 
 RULE = Rule(
     id="cudnn-major",
@@ -11,4 +11,5 @@ RULE = Rule(
     example="The CUDA 12 builds went from cuDNN 8 in 1.18.0 to cuDNN 9 in 1.18.1.",
     remedy="Build against the declared cuDNN, or announce the change and declare it.",
     run=lambda audit: wrong_majors(audit, "cudnn"),
+    traits=Traits(topic="cudnn"),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.formats.npm import wrong_downloads
 from auditor.model.manifest import Reference
 from auditor.model.package_paths import PackagePaths, resolve_links
 from auditor.model.platforms import folder_platform
@@ -42,7 +43,7 @@ def _check(audit: Audit) -> Outcomes:
         # A conda package is unpacked into one folder with its dependencies, and names their files too.
         if artifact.manifest.kind == "conda":
             continue
-        yield from _wrong_downloads(artifact)
+        yield from wrong_downloads(artifact)
         paths = PackagePaths(artifact.manifest)
         unsatisfied = list(_unsatisfied(artifact, paths))
         shipped = _ever_shipped(audit, artifact) if unsatisfied else set()
@@ -61,24 +62,6 @@ def _check(audit: Audit) -> Outcomes:
                 subjects=tuple(dict.fromkeys(targets)),
                 severity="warning" if kind in _WARNINGS else None,
             )
-
-
-def _wrong_downloads(artifact: Artifact) -> Outcomes:
-    """These files are never in the package. What can be judged is the folder that they are sought in."""
-    wrong = [each for each in artifact.manifest.downloads if each.platform not in folder_platform(each.path)]
-    if wrong:
-        first = wrong[0]
-        yield Fault(
-            artifact,
-            member=first.source,
-            platform=first.platform,
-            declared=f"files under runtimes/{first.platform}",
-            source="the platform that they are downloaded for",
-            found=listed((each.path for each in wrong), 3),
-            message="The install script does not find them in the package that it downloads, so npm install fails. "
-            "Mend the paths.",
-            subjects=tuple(each.path for each in wrong),
-        )
 
 
 def _ever_shipped(audit: Audit, artifact: Artifact) -> set[str]:

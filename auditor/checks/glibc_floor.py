@@ -1,8 +1,9 @@
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import oldest_tag
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.runs_on import glibc_above_orts
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.compare.ort import ITS_ORT, is_product
 from auditor.model.library import Library, VersionNeed
+from auditor.model.platforms import system_of
 from auditor.model.symbol_versions import FAMILIES, needed_release, newest_need
 from auditor.model.versions import numbers
 from auditor.policy.declarations import Stated
@@ -23,7 +24,7 @@ def _check(audit: Audit) -> Outcomes:
             yield from _past_floor(artifact, library, floor, audit.policy.systems)
         else:
             yield Unchecked(f"no glibc floor is declared for {artifact.package or artifact.file}; give --glibc")
-    yield from glibc_above_orts(audit)
+    yield from _glibc_above_orts(audit)
 
 
 def _past_floor(artifact: Artifact, library: Library, floor: Stated, systems: Systems) -> Outcomes:
@@ -57,6 +58,7 @@ def _past_floor(artifact: Artifact, library: Library, floor: Stated, systems: Sy
         message=f"It does not load on {listed(lost, most=14, last=' or ') or 'the oldest systems promised'}. "
         "Build it on the oldest system promised.",
         subjects=tuple(sorted({need.version for need in too_new})),
+        demanded=(floor.value, *(allowed[family] for family in needed if family != "GLIBC")),
     )
 
 
@@ -97,6 +99,36 @@ def _allowed_by_policy(policy: Linux, arch: str) -> dict[str, str]:
     return allowed
 
 
+def _glibc_above_orts(audit: Audit) -> Outcomes:
+    """A product that does not load on a system that ORT serves."""
+    for artifact in filter(is_product, audit.artifacts):
+        for build in artifact.builds:
+            if not build.glibc or system_of(build.platform) != "linux":
+                continue
+            ort = audit.ort.beside(artifact, build.platform)
+            if ort is None:
+                continue
+            theirs = audit.ort.glibc(ort, build.platform) or audit.ort.declared(ort, "glibc")
+            # ORT's baseline is what it promises, also where one build happens to need less.
+            floor = max(theirs, audit.ort.declared(ort, "glibc"), key=numbers)
+            if not floor or numbers(build.glibc) <= numbers(floor):
+                continue
+            lost = audit.policy.systems.distributions_between("GLIBC", theirs, build.glibc)
+            yield Fault(
+                artifact,
+                member=ITS_ORT,
+                platform=build.platform,
+                declared=f"glibc {theirs}",
+                source=f"what {ort.name} needs",
+                found=f"glibc {build.glibc}",
+                message=f"ORT runs on {listed(lost, 4, ' and ') or 'older systems'}, and this product does not. "
+                "Build it on the system that ORT is built on.",
+                subjects=(f"glibc {build.glibc}",),
+                demanded=(theirs,),
+                severity="warning",
+            )
+
+
 RULE = Rule(
     id="glibc-floor",
     severity="error",
@@ -108,4 +140,5 @@ RULE = Rule(
     example="A self-built jar needed GLIBC_2.32, and failed on Ubuntu 20.04.",
     remedy="Build in an image of the oldest system promised, such as manylinux. The finding names the symbols.",
     run=_check,
+    traits=Traits(topic="glibc"),
 )

@@ -1,7 +1,7 @@
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.faults import Subject
 from auditor.analysis.needs import LoadSet, kernel_library
-from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.gpu_subjects import PTX, gpu_subject
+from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
 from auditor.model.roles import CUDA_PROVIDER, role_of
 from auditor.model.versions import numbers
@@ -48,20 +48,21 @@ def _may_hold_kernels(library: Library, kernels: Library) -> bool:
 
 def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str]) -> Outcomes:
     targets = Targets.of(library.gpu)
-    needs_ptx = any(gpu_subject(audit.policy, name) == PTX for name in required)
+    needs_ptx = any(Subject.of_gpu_named(name, audit.policy.gpus) == Subject.FUTURE_GPUS for name in required)
     named = _named(audit, required)
     watched = [gpu for gpu in audit.policy.gpus if gpu.watched and gpu.sm > targets.oldest]
     needed = _unserved(targets, named)
     gaps = _unserved(targets, watched + named)
 
     found, demands = [gaps_in_words(gaps)], [str(gap.gpu) for gap in needed]
-    subjects, required_subjects = [gap.subject for gap in gaps], [gap.subject for gap in needed]
+    subjects: list[str] = [Subject.of_gap(gap) for gap in gaps]
+    required_subjects: list[str] = [Subject.of_gap(gap) for gap in needed]
     if not targets.serves_future_gpus:
         found.append("no PTX for future GPUs")
-        subjects.append(PTX)
+        subjects.append(Subject.FUTURE_GPUS)
         if needs_ptx:
             demands.append("future GPUs")
-            required_subjects.append(PTX)
+            required_subjects.append(Subject.FUTURE_GPUS)
     if not subjects:
         return
     yield Fault(
@@ -79,7 +80,11 @@ def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str
 
 
 def _named(audit: Audit, required: list[str]) -> list[Gpu]:
-    return [find_gpu(audit.policy.gpus, name) for name in required if gpu_subject(audit.policy, name) != PTX]
+    return [
+        find_gpu(audit.policy.gpus, name)
+        for name in required
+        if Subject.of_gpu_named(name, audit.policy.gpus) != Subject.FUTURE_GPUS
+    ]
 
 
 def _unserved(targets: Targets, gpus: list[Gpu]) -> list[Coverage]:
@@ -101,7 +106,7 @@ def _required_driver(
             needs[gpu] = least
     if not needs:
         return None
-    subjects = tuple(f"sm_{gpu.sm} driver {each}" for gpu, each in needs.items())
+    subjects = tuple(Subject.of_driver(gpu, each) for gpu, each in needs.items())
     return Fault(
         artifact,
         library,
@@ -131,7 +136,7 @@ def _raised_drivers(audit: Audit, artifact: Artifact, library: Library, librarie
             found=f"needs driver {max(raised.values(), key=numbers)} on {listed(raised)}",
             evidence=str(targets),
             message="Only PTX serves it, which an older driver cannot compile. Add a cubin, or name that driver.",
-            subjects=tuple(f"sm_{gpu.sm} driver" for gpu in raised),
+            subjects=tuple(map(Subject.of_driver, raised)),
             severity="note",
             one_of_several=True,
         )
@@ -151,4 +156,5 @@ RULE = Rule(
     example="From 1.29.0, the ordinary kernels of the Windows wheels have no code for the H100.",
     remedy="Add the architecture to CMAKE_CUDA_ARCHITECTURES, and keep one -virtual target without a suffix.",
     run=_check,
+    traits=Traits(catalogues_evidence=False),
 )

@@ -3,18 +3,18 @@ import re
 from collections import defaultdict
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.defects import HARMS
-from auditor.checks.support.frameworks import incomplete_plists
-from auditor.checks.support.wheel_tags import tag_faults
-from auditor.model.facts import NESTED
+from auditor.analysis.faults import Subject
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.checks.formats.apple import incomplete_plists
+from auditor.checks.formats.defects import HARMS
+from auditor.checks.formats.jar import class_faults
+from auditor.checks.formats.nupkg import client_faults
+from auditor.checks.formats.wheel import python_package_faults, tag_faults
 from auditor.model.filenames import parse_file_name
 from auditor.model.listing import BrokenFile
 from auditor.model.manifest import Defect, Kind
-from auditor.model.package_paths import installed_path
 from auditor.model.platforms import system_of
-from auditor.model.roles import CORE, PYTHON, role_of, role_of_name
-from auditor.model.versions import numbers
+from auditor.model.roles import CORE, PYTHON, role_of_name
 from auditor.policy import Policy
 from auditor.policy.channels import PROTOCOL_OF
 from auditor.prose import listed
@@ -58,13 +58,13 @@ def _check(audit: Audit) -> Outcomes:
     for package in packages:
         public = _is_public(package, audit.policy)
         yield from _defects(package, public)
-        yield from _client(package, audit.policy)
+        yield from client_faults(package, audit.policy)
         yield from _links(package)
         if package.manifest.kind == "wheel":
             yield from tag_faults(package, audit.policy, public)
-            yield from _python_package(package)
+            yield from python_package_faults(package)
         elif package.manifest.kind in ("jar", "aar") and package.product:
-            yield from _java_classes(package, audit.policy)
+            yield from class_faults(package, audit.policy)
 
 
 def _broken(file: BrokenFile) -> Fault:
@@ -74,7 +74,7 @@ def _broken(file: BrokenFile) -> Fault:
         declared="a sound package",
         found=file.reason,
         message="Whoever installs this file gets an error. Replace it with a sound one, or withdraw it.",
-        subjects=("broken file",),
+        subjects=(Subject.BROKEN_FILE,),
     )
 
 
@@ -144,23 +144,6 @@ def _defects(package: Artifact, public: bool) -> Outcomes:
         )
 
 
-def _client(package: Artifact, policy: Policy) -> Outcomes:
-    """The next major may have come out since rules/ was written."""
-    wanted, newest = package.manifest.least_client, policy.systems.dotnet.newest_nuget
-    if numbers(wanted)[:1] > (newest,):
-        yield Fault(
-            package,
-            member=package.manifest.claims[0].source,
-            declared=f"a minClientVersion of at most {newest}.x",
-            source="the newest NuGet that is known",
-            found=wanted,
-            message="Older clients refuse the package. Lower it, or raise systems.dotnet.newest_nuget in the "
-            "configuration.",
-            subjects=("client-too-new",),
-            severity="warning" if numbers(wanted)[0] == newest + 1 else "error",
-        )
-
-
 def _counts(package: Artifact, defect: Defect, public: bool) -> bool:
     if defect.code == "import-absent":
         return not (package.official and _binding_is_gone(package, defect.details[0]))
@@ -204,64 +187,6 @@ def _links(package: Artifact) -> Outcomes:
         )
 
 
-def _python_package(wheel: Artifact) -> Outcomes:
-    installed = {installed_path(path) for path in wheel.manifest.files}
-    if wheel.official or any(role_of(library) == PYTHON for library in wheel.libraries):
-        wanted = "onnxruntime/__init__.py"
-        # Another maker may keep ORT's module inside a package of its own.
-        other_maker = not wheel.official and any(
-            re.fullmatch(r"(?!onnxruntime/)\w+/__init__\.py", p) for p in installed
-        )
-        held = wanted in installed or other_maker
-    elif wheel.product and wheel.libraries:
-        wanted = "a package with an __init__.py"
-        held = any(re.fullmatch(r"onnxruntime\w*/__init__\.py", path) for path in installed)
-    else:
-        return
-    if held:
-        return
-    elsewhere = sorted((path for path in installed if re.search(r"/onnxruntime\w*/__init__\.py$", path)), key=len)
-    yield Fault(
-        wheel,
-        member="(Python package)",
-        declared=wanted,
-        source="what users import",
-        found=f"it is at {elsewhere[0]}" if elsewhere else "none",
-        message="The wheel installs, and the import fails or gives an empty package. Pack it at the top of the wheel.",
-        subjects=("__init__.py",),
-    )
-
-
-def _java_classes(package: Artifact, policy: Policy) -> Outcomes:
-    files = package.manifest.files
-    prefix = f"classes.jar{NESTED}" if package.manifest.kind == "aar" else ""
-    wanted = f"{prefix}ai/onnxruntime/"
-    if package.official:
-        wanted += "OrtEnvironment.class"
-    if not any(path.startswith(wanted) and path.endswith(".class") for path in files):
-        yield Fault(
-            package,
-            member="(classes)",
-            declared=wanted,
-            source="what users import",
-            found="no such class",
-            message="Code that uses the package does not compile or run. Pack the classes with the libraries.",
-            subjects=("classes",),
-        )
-    java = policy.layouts.java
-    needed = package.manifest.java
-    if package.official and needed and needed > java.oldest and java.covers(package.release):
-        yield Fault(
-            package,
-            member="(class version)",
-            declared=f"Java {java.oldest}",
-            source=java.source,
-            found=f"classes for Java {needed}",
-            message=f"An older JVM throws UnsupportedClassVersionError. Compile with `--release {java.oldest}`.",
-            subjects=("java",),
-        )
-
-
 RULE = Rule(
     id="invalid-package",
     severity="error",
@@ -275,4 +200,5 @@ RULE = Rule(
     example="onnxruntime-extensions 0.15.0 for Windows has a module of another size than its RECORD states.",
     remedy="Let the ecosystem's own tool pack the package from a clean folder, and repack after signing.",
     run=_check,
+    traits=Traits(mended_by_absence=True, found_is_title=True),
 )

@@ -1,7 +1,7 @@
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import macos_floor
 from auditor.analysis.findings import Severity
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
 from auditor.model.versions import numbers
 from auditor.policy.declarations import Stated
@@ -41,6 +41,7 @@ def _past_floor(artifact: Artifact, library: Library, floor: Stated) -> Outcomes
         message=f"It is promised for macOS before {library.minimum_os}, and may not load there. "
         "Lower the deployment target, or raise what is promised.",
         subjects=(f"macOS {library.minimum_os}",),
+        demanded=(floor.value,),
         severity=severity,
     )
 
@@ -55,4 +56,5 @@ RULE = Rule(
     example="The wheels from 1.20.1 to 1.23.2 are tagged macosx_13_0, and need 13.3 or 13.4.",
     remedy="Set CMAKE_OSX_DEPLOYMENT_TARGET to what is promised, or raise the promise.",
     run=_check,
+    traits=Traits(topic="macos"),
 )

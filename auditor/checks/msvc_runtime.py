@@ -1,4 +1,4 @@
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
 from auditor.policy.systems import CPP_RUNTIME
 
@@ -21,6 +21,7 @@ def _check(audit: Audit) -> Outcomes:
                 found=f"toolset {library.linker}",
                 message=f"With an msvcp140.dll older than {toolset} it loads, and may crash at its first lock. "
                 "Declare the newer runtime, or define _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",
+                demanded=(stated.value,),
             )
 
 
@@ -38,4 +39,5 @@ RULE = Rule(
     example="The Windows GPU wheels from 1.18.1 to 1.20.2.",
     remedy="Declare runtime 14.40, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",
     run=_check,
+    traits=Traits(topic="msvc", mended_by_absence=True),
 )

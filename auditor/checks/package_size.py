@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Severity
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.size_budget import over_budget
 from auditor.limits import size_text
 from auditor.model.manifest import LargeFile
 from auditor.policy.sizes import Sizes
@@ -17,7 +16,7 @@ def _check(audit: Audit) -> Outcomes:
     packages = [artifact for artifact in audit.artifacts if artifact.size and artifact.manifest.kind != "library"]
     if not packages:
         yield Skip("no file is a package")
-    yield from over_budget(audit)
+    yield from _over_budget(audit)
     for package in packages:
         yield from _over_the_limit(package, audit)
         yield from _packed_twice(package)
@@ -112,6 +111,26 @@ def _is_large_debug_file(file: LargeFile, sizes: Sizes) -> bool:
         if fnmatchcase(file.path.lower(), pattern):
             return file.size >= megabytes * 1_000_000
     return False
+
+
+def _over_budget(audit: Audit) -> Outcomes:
+    for artifact in audit.artifacts:
+        platforms = [build.platform for build in artifact.builds] or [""]
+        budgets = []
+        for required in audit.requirements.artifacts:
+            budget = required.max_bytes()
+            if budget is not None and any(required.holds_for(artifact, platform) for platform in platforms):
+                budgets.append(budget)
+        if budgets and artifact.size > min(budgets):
+            yield Fault(
+                artifact,
+                member="(budget)",
+                declared=f"at most {size_text(min(budgets))}",
+                source="max_size in the configuration",
+                found=size_text(artifact.size),
+                message="Every user downloads more. Find what grew with `ort-audit diff`, or raise the budget.",
+                severity="error",
+            )
 
 
 RULE = Rule(

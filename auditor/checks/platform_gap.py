@@ -1,42 +1,56 @@
-import re
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.lost_platforms import lost_platforms
-from auditor.checks.support.releases import AuditedRelease, audited_releases
-from auditor.checks.support.runs_on import platforms_short_of_orts
-from auditor.checks.support.wheel_grid import GridCell, admitted_without_wheel, cells_of, has_lower_bound, holes
+from auditor.analysis.dependencies import excludes_python
+from auditor.analysis.faults import Aspect
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.checks.formats.nupkg import unpicked_runtime_folders
+from auditor.compare.entries import Wheels
+from auditor.compare.ort import DESKTOP_SYSTEMS, ITS_ORT, is_product
+from auditor.compare.releases import ORT_CUDA_LINE, History, Release
 from auditor.model.listing import Listing
+from auditor.model.platforms import parse_platform, system_of
 from auditor.model.versions import Version, numbers
+from auditor.policy.declarations import package_key
 from auditor.prose import listed
+
+_FREE_THREADED = "t"
+# Their file is for one platform, so only a whole release shows that another is gone.
+_ONE_FILE_EACH = ("wheel", "archive", "library")
+
+
+class _GridCell(NamedTuple):
+    python: str
+    platform: str
 
 
 def _check(audit: Audit) -> Outcomes:
     for artifact in audit.artifacts:
         if artifact.manifest.kind == "nupkg":
-            yield from _runtime_folders(audit, artifact)
-    for release in audited_releases(audit):
+            yield from unpicked_runtime_folders(audit, artifact)
+    for release in audit.releases:
         if release.is_partial(audit.policy):
             yield Skip(f"{release.version} is declared partial", "partial-release")
         elif release.artifacts[0].manifest.kind == "wheel":
             yield from _wheel_grid(audit, release)
-    yield from lost_platforms(audit)
-    yield from platforms_short_of_orts(audit)
+    yield from _lost_platforms(audit)
+    yield from _platforms_short_of_orts(audit)
     yield from _absent_releases(audit)
 
 
-def _wheel_grid(audit: Audit, release: AuditedRelease) -> Outcomes:
+def _wheel_grid(audit: Audit, release: Release) -> Outcomes:
     first = release.artifacts[0]
-    cells = cells_of(release.listed(audit))
-    requirement = _requires_python(audit, release)
-    if not has_lower_bound(requirement):
+    cells = _cells_of(release.files)
+    requirement = _requires_python(release)
+    if not _has_lower_bound(requirement):
         yield from _dropped_in_silence(audit, first, cells, requirement)
     if not audit.published and len({cell.python for cell in cells}) < 2:
         yield Skip("the wheels given are for one Python, so they span no grid", "one-python")
         return
-    yield from _holes(audit, first, cells)
-    unbuilt = [python for python in admitted_without_wheel(requirement, cells) if audit.selection.has_python(python)]
+    yield from _grid_faults(audit, first, cells)
+    unbuilt = [python for python in _admitted_without_wheel(requirement, cells) if audit.selection.has_python(python)]
     if unbuilt:
         yield Fault(
             first,
@@ -50,17 +64,17 @@ def _wheel_grid(audit: Audit, release: AuditedRelease) -> Outcomes:
         )
 
 
-def _requires_python(audit: Audit, release: AuditedRelease) -> str:
+def _requires_python(release: Release) -> str:
     """What the wheel says, or else what the index says of it."""
     said = [release.artifacts[0].manifest.requires_python]
-    said += [file.requires_python for file in release.offered(audit)]
+    said += [file.requires_python for file in release.offered]
     return next(filter(None, said), "")
 
 
-def _holes(audit: Audit, wheel: Artifact, cells: set[GridCell]) -> Outcomes:
+def _grid_faults(audit: Audit, wheel: Artifact, cells: set[_GridCell]) -> Outcomes:
     pythons_on = defaultdict(list)
     subjects = []
-    for cell in holes(cells):
+    for cell in _holes(cells):
         if audit.selection.has_python(cell.python) and audit.selection.has_platform([cell.platform]):
             pythons_on[cell.platform].append(cell.python)
             subjects.append(f"{cell.python} {cell.platform}")
@@ -77,17 +91,17 @@ def _holes(audit: Audit, wheel: Artifact, cells: set[GridCell]) -> Outcomes:
         )
 
 
-def _dropped_in_silence(audit: Audit, wheel: Artifact, cells: set[GridCell], requirement: str) -> Outcomes:
+def _dropped_in_silence(audit: Audit, wheel: Artifact, cells: set[_GridCell], requirement: str) -> Outcomes:
     """Without Requires-Python, a release still admits the Pythons that only earlier ones had wheels for."""
     history = audit.previous
     last = history.last_whole(wheel, audit.policy) if history else None
     if not cells or history is None or last is None:
         return
     # Some of a release's wheels do not show its oldest Python, which may be as old as the last release's.
-    kept = cells if history.all_pythons else cells | cells_of(last.files)
+    kept = cells if history.all_pythons else cells | _cells_of(last.files)
     oldest = min(numbers(cell.python) for cell in kept)
     for release in history.of(wheel):
-        dropped = {cell.python for cell in cells_of(release.files) if numbers(cell.python) < oldest}
+        dropped = {cell.python for cell in _cells_of(release.files) if numbers(cell.python) < oldest}
         pythons = sorted(filter(audit.selection.has_python, dropped), key=numbers)
         if pythons:
             yield Fault(
@@ -102,24 +116,6 @@ def _dropped_in_silence(audit: Audit, wheel: Artifact, cells: set[GridCell], req
                 subjects=tuple(pythons),
             )
             return
-
-
-def _runtime_folders(audit: Audit, artifact: Artifact) -> Outcomes:
-    folders = set()
-    for path in artifact.manifest.files:
-        match = re.match(r"runtimes/([^/]+)/", path)
-        if match:
-            folders.add(match[1])
-    for runtime in sorted(folders):
-        if not audit.policy.systems.dotnet.picks(runtime.lower()):
-            yield Fault(
-                artifact,
-                member=f"runtimes/{runtime}",
-                declared="a portable runtime folder, such as linux-arm64 or win-x64",
-                source=".NET 8 and later",
-                found=runtime,
-                message=".NET never picks this folder, so its users get DllNotFoundException. Rename it.",
-            )
 
 
 def _absent_releases(audit: Audit) -> Outcomes:
@@ -141,13 +137,141 @@ def _absent_releases(audit: Audit) -> Outcomes:
                 source=f"it is on {listed(sorted(others))}",
                 found=f"not on {listing.channel}",
                 message="Users of this channel cannot get the release. Publish it, or declare the release partial.",
-                subjects=(lag_subject(listing.channel),),
+                subjects=(f"not on {listing.channel}",),
             )
 
 
-def lag_subject(channel: str) -> str:
-    """Issues that were filed know the fault by these words, so they stay as they are."""
-    return f"not on {channel}"
+def _platforms_short_of_orts(audit: Audit) -> Outcomes:
+    """A product's one package for all platforms lacks some that ORT's has."""
+    for artifact in filter(is_product, audit.artifacts):
+        held = {build.platform for build in artifact.builds if system_of(build.platform) in DESKTOP_SYSTEMS}
+        if artifact.manifest.kind not in ("jar", "nupkg") or not artifact.complete or not held:
+            continue
+        package = artifact.row
+        # A provider is for certain hardware, and so for some platforms alone.
+        if package is None or package.cuda or package.flavour or package.optional:
+            continue
+        ort = audit.ort.beside(artifact, min(held))
+        if ort is None:
+            continue
+        for platform in sorted(ort.served - held):
+            if system_of(platform) in DESKTOP_SYSTEMS and audit.selection.has_platform([platform]):
+                yield Fault(
+                    artifact,
+                    member=ITS_ORT,
+                    declared=platform,
+                    source=f"{ort.name} has it",
+                    found=f"no {platform}",
+                    message="ORT runs there, and this product has nothing to load. Build it for that platform too.",
+                    subjects=(platform,),
+                    one_of_several=True,
+                )
+
+
+def _cells_of(files: Iterable[Wheels]) -> set[_GridCell]:
+    cells = set()
+    for file in files:
+        for python in file.pythons:
+            cells.add(_GridCell(python, file.platform))
+    return cells
+
+
+def _holes(cells: set[_GridCell]) -> list[_GridCell]:
+    """Free-threaded builds are a grid of their own, as few platforms have them."""
+    free_threaded = {cell for cell in cells if cell.python.endswith(_FREE_THREADED)}
+    return _holes_in(cells - free_threaded) + _holes_in(free_threaded)
+
+
+def _holes_in(grid: set[_GridCell]) -> list[_GridCell]:
+    pythons = sorted({cell.python for cell in grid}, key=numbers)
+    absent = []
+    for platform in sorted({cell.platform for cell in grid}):
+        for python in pythons:
+            if _GridCell(python, platform) not in grid:
+                absent.append(_GridCell(python, platform))
+    return absent
+
+
+def _has_lower_bound(requires_python: str) -> bool:
+    return excludes_python(requires_python, "3.0")
+
+
+def _admitted_without_wheel(requires_python: str, cells: set[_GridCell]) -> list[str]:
+    """Only versions below the newest wheel's: an open upper end is the custom."""
+    if not cells or not _has_lower_bound(requires_python):
+        return []
+    built = {cell.python for cell in cells}
+    newest = max(numbers(python) for python in built)
+    older = [f"3.{minor}" for minor in range(100) if (3, minor) < newest]
+    return [python for python in older if python not in built and not excludes_python(requires_python, python)]
+
+
+def _lost_platforms(audit: Audit) -> Outcomes:
+    """The platforms and .NET target frameworks that the last release served, and this one does not."""
+    history = audit.previous
+    if history and history.named and not any(history.releases.values()):
+        yield Unchecked("the release given to --against has none of these packages", "previous-unrelated")
+    elif history is None or not any(history.releases.values()):
+        yield Skip("no earlier release is known, so a lost platform would not show; give --against", "no-previous")
+    else:
+        for release in audit.releases:
+            yield from _lost_by(audit, history, release)
+
+
+def _lost_by(audit: Audit, history: History, release: Release) -> Outcomes:
+    first = release.artifacts[0]
+    before = history.last_whole(first, audit.policy)
+    if before is None or release.is_partial(audit.policy) or not all(each.complete for each in release.artifacts):
+        return
+    if first.manifest.kind in _ONE_FILE_EACH and (audit.is_stray(release) or not history.all_platforms):
+        yield Skip("these files may be part of a release, so no platform counts as lost; give --release", "not-whole")
+        return
+    for platform in sorted(_served_before(audit, release, before) - release.served):
+        if _is_in_view(audit, history, release, platform):
+            yield _lost_platform(audit, release, before, platform)
+
+
+def _served_before(audit: Audit, release: Release, before: Release) -> set[str]:
+    """With --package, the other archives of the earlier release have nothing to be compared with."""
+    if not audit.selection.packages or release.artifacts[0].manifest.kind != "archive":
+        return before.served
+    audited = {package_key(artifact.package) for artifact in release.artifacts}
+    return {each.platform for each in (*before.files, *before.builds) if package_key(each.package) in audited}
+
+
+def _is_in_view(audit: Audit, history: History, release: Release, platform: str) -> bool:
+    """NuGet's GPU package has a part for each system, and a part that was not read has lost nothing."""
+    if not audit.selection.has_platform([platform]):
+        return False
+    if release.package != ORT_CUDA_LINE or release.artifacts[0].manifest.kind != "nupkg":
+        return True
+    read = {artifact.file for artifact in release.artifacts}
+    all_read = all(file.name in read for file in release.offered)
+    has_meta = any(artifact.package == artifact.meta_package for artifact in release.artifacts)
+    if history.all_platforms and all_read and (has_meta or not audit.selection.packages):
+        return True
+    return any(system_of(each) == system_of(platform) for each in release.served)
+
+
+def _lost_platform(audit: Audit, release: Release, before: Release, platform: str) -> Fault:
+    first = release.artifacts[0]
+    dropped = None
+    if release.channel and first.release and parse_platform(platform):
+        dropped = audit.policy.drop_of(release.channel, first.meta_package, release.version, platform)
+    message = "Those users break when they upgrade. Ship it again, or announce that it is dropped."
+    if dropped:
+        message = f"Those users must stay on {before.name}. The drop is declared: {dropped.source}."
+    return Fault(
+        first,
+        member=Aspect.PLATFORMS,
+        declared=platform,
+        source=f"in {before.name}",
+        found=f"no {platform}",
+        message=message,
+        subjects=(platform,),
+        severity="note" if dropped else None,
+        one_of_several=True,
+    )
 
 
 RULE = Rule(
@@ -163,4 +287,5 @@ RULE = Rule(
     example="onnxruntime 1.24.1 requires Python >=3.10 and has no 3.10 wheel. onnxruntime-node 1.24.3 lost darwin/x64.",
     remedy="Publish what is missing; or announce the loss, and waive it with that reason.",
     run=_check,
+    traits=Traits(losses_under=Aspect.PLATFORMS, across_files=True, found_is_title=True),
 )

@@ -1,23 +1,42 @@
 import posixpath
 import re
 from collections import defaultdict
+from fnmatch import fnmatchcase
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.bindings import Roles, missing_bindings
-from auditor.checks.support.flavours import empty_frameworks, missing_parts, nothing_to_load
-from auditor.checks.support.frameworks import missing_slices
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.formats import Roles, binding_fault
+from auditor.checks.formats.apple import missing_slices
+from auditor.checks.formats.jar import JNI_FOLDERS, jni_faults
+from auditor.checks.formats.nupkg import MANAGED, empty_frameworks
 from auditor.model.facts import NESTED
-from auditor.model.filenames import companion
+from auditor.model.filenames import companion, named_like_library
 from auditor.model.library import Library
 from auditor.model.platforms import cpu_of, folder_platform, system_of
-from auditor.model.roles import CORE, CUDA_PROVIDER, LOADERS, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of, role_of_name
+from auditor.model.python_modules import ModuleTag
+from auditor.model.roles import (
+    CORE,
+    CUDA_PROVIDER,
+    LOADERS,
+    NODE,
+    PROVIDER,
+    PYTHON,
+    SHARED,
+    TENSORRT_PROVIDER,
+    role_of,
+    role_of_name,
+)
 from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
+from auditor.policy.layouts import RequiredPart
 from auditor.prose import listed
 
 _WITH_SHARED = ("win", "linux", "musl")
 _NAMES = {CUDA_PROVIDER: "CUDA provider", TENSORRT_PROVIDER: "TensorRT provider"}
+_PYTHON_IMPORTER = "onnxruntime/capi/_pybind_state.py"
+_NODE_IMPORTER = "package/dist/binding.js"
+_WRONG_BUILD = "Sessions that ask for what the package is named for fail, or run on the CPU. Package the right build."
+_ASSEMBLY = re.compile(r"lib/[^/]+/[^/]+\.dll", re.IGNORECASE)
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -26,16 +45,16 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("only single libraries were given, and no package")
     for artifact in packages:
         yield from missing_slices(artifact)
-        hollow = nothing_to_load(artifact, audit.policy)
+        hollow = _nothing_to_load(artifact, audit.policy)
         if hollow:
             yield hollow
             continue
         yield from empty_frameworks(artifact)
-        yield from missing_parts(artifact, audit.policy)
+        yield from _missing_parts(artifact, audit.policy)
         roles = _roles_by_folder(artifact)
         if artifact.cuda_package and audit.policy.providers.has_cuda_library(artifact.release):
             yield from _gpu_providers(artifact, roles, audit.policy)
-        yield from missing_bindings(artifact, roles)
+        yield from _missing_bindings(artifact, roles)
         yield from _misplaced_cores(artifact, roles)
         yield from _misspelt_runtimes(artifact, audit.policy)
         for library in artifact.libraries:
@@ -134,9 +153,8 @@ def _cuda_platforms(artifact: Artifact, roles: Roles, policy: Policy) -> Roles:
     for platform, found in _roles_by_platform(artifact, roles).items():
         if system_of(platform) in _WITH_SHARED:
             held[platform] = found
-    protocol = policy.channels[artifact.channel].protocol
-    package = policy.package(protocol, artifact.package, artifact.release)
-    parts = [policy.package(protocol, each.name, artifact.release) for each in artifact.manifest.dependencies]
+    package = artifact.row
+    parts = [policy.package(artifact.protocol, each.name, artifact.release) for each in artifact.manifest.dependencies]
     is_meta_package = any(part and part.cuda for part in parts)
     if package and package.system and package.system not in map(system_of, held):
         held[f"{package.system}-x64"] = set()
@@ -189,6 +207,156 @@ def _neighbours(artifact: Artifact, library: Library, beside: set[str]) -> Outco
             "Keep the three together.",
             subjects=tuple(absent),
         )
+
+
+def _missing_bindings(artifact: Artifact, roles: Roles) -> Outcomes:
+    if artifact.manifest.kind in JNI_FOLDERS:
+        yield from jni_faults(artifact, roles)
+    if _PYTHON_IMPORTER in artifact.manifest.files:
+        yield from _python(artifact, roles.get("onnxruntime/capi", set()))
+    if _NODE_IMPORTER in artifact.manifest.files:
+        for folder, found in roles.items():
+            if CORE in found and NODE not in found:
+                yield binding_fault(
+                    artifact, folder, "onnxruntime_binding.node", "no Node binding", "require() throws."
+                )
+
+
+def _python(artifact: Artifact, found: set[str]) -> Outcomes:
+    modules = [library for library in artifact.libraries if role_of(library) == PYTHON]
+    built_for = {ModuleTag.of(module.name, module.imports).python for module in modules}
+    if PYTHON not in found:
+        what = "no Python module"
+    elif artifact.python and built_for and not built_for & {artifact.python, ""}:
+        what = f"a module for Python {listed(sorted(built_for))}"
+    else:
+        return
+    wanted = f"onnxruntime_pybind11_state for Python {artifact.python or 3}"
+    yield binding_fault(artifact, "onnxruntime/capi", wanted, what, "import onnxruntime fails.")
+
+
+def _nothing_to_load(artifact: Artifact, policy: Policy) -> Fault | None:
+    """Goes by names, so that a corrupt library is a problem and not also missing."""
+    # A CUDA package is judged by its providers.
+    if not artifact.product or artifact.cuda_package or _holds_no_natives_on_purpose(artifact, policy):
+        return None
+    libraries = _library_paths(artifact)
+    if package_matches(artifact.package, MANAGED):
+        wanted = "an assembly under lib/"
+        held = any(map(_ASSEMBLY.fullmatch, libraries))
+    elif artifact.official:
+        wanted = "ONNX Runtime's core library"
+        # Where a binding or a provider is left, the finding on it names the platform too.
+        held = any(role_of_name(path) and not _ASSEMBLY.fullmatch(path) for path in libraries)
+    else:
+        wanted = "a native library"
+        held = any(not _ASSEMBLY.fullmatch(path) for path in libraries)
+    if held or any(framework.slices for framework in artifact.manifest.frameworks or ()):
+        return None
+    return Fault(
+        artifact,
+        declared=wanted,
+        source="the package's name",
+        found=f"only {listed(map(posixpath.basename, libraries), 3)}" if libraries else "no library at all",
+        message="It installs, and there is nothing to load. Look for a build job whose output was not packed.",
+        subjects=("library",),
+    )
+
+
+def _missing_parts(artifact: Artifact, policy: Policy) -> Outcomes:
+    if not artifact.product or _is_meta_package(artifact, policy):
+        return
+    for platform, names in sorted(_names_by_platform(artifact).items()):
+        absent = []
+        for part in policy.layouts.parts:
+            if not _is_asked_of(part, artifact, platform):
+                continue
+            held = _holds(part, artifact, platform, names)
+            if held is None and artifact.quick:
+                yield Unchecked(f"--quick does not read enough to find a {part.what}", "quick")
+            elif held is False:
+                absent.append(part)
+        if absent:
+            yield _parts_fault(artifact, platform, absent)
+
+
+def _parts_fault(artifact: Artifact, platform: str, parts: list[RequiredPart]) -> Fault:
+    names = [part.what for part in parts]
+    errors = [part for part in parts if not part.warning]
+    worst = (errors or parts)[0]
+    return Fault(
+        artifact,
+        platform=platform,
+        declared=listed(names, last=" and "),
+        source="the package's name",
+        found=f"no {listed(names, last=' and no ')}",
+        message=worst.message or _WRONG_BUILD,
+        subjects=tuple(names),
+        severity="error" if errors else "warning",
+    )
+
+
+def _library_paths(artifact: Artifact) -> list[str]:
+    return [path for path in artifact.manifest.files if named_like_library(path) and not companion(path)]
+
+
+def _holds_no_natives_on_purpose(artifact: Artifact, policy: Policy) -> bool:
+    return package_matches(artifact.package, policy.layouts.without_natives) or _is_meta_package(artifact, policy)
+
+
+def _is_meta_package(artifact: Artifact, policy: Policy) -> bool:
+    """It has no natives of its own, and depends on a package of its product that has."""
+    if artifact.official or any(not library.managed for library in artifact.libraries):
+        return False
+    for dependency in artifact.manifest.dependencies:
+        package = policy.package_on(artifact.channel, dependency.name, artifact.release)
+        if package and package.product == artifact.product and not package_matches(dependency.name, MANAGED):
+            return True
+    return False
+
+
+def _names_by_platform(artifact: Artifact) -> dict[str, list[str]]:
+    """The names of the files that each platform's users get, in lower case. Without natives there is one, unnamed."""
+    platforms = {artifact.platform_of(library) for library in artifact.libraries if _is_for_the_host(artifact, library)}
+    names: dict[str, list[str]] = {platform: [] for platform in platforms or artifact.platforms or [""]}
+    for path in artifact.manifest.files:
+        for platform in folder_platform(path) or names:
+            if platform in names and not companion(path):
+                names[platform].append(posixpath.basename(path).lower())
+    return names
+
+
+def _is_for_the_host(artifact: Artifact, library: Library) -> bool:
+    return not library.managed and bool(folder_platform(library.path) or artifact.platforms or role_of(library))
+
+
+def _is_asked_of(part: RequiredPart, artifact: Artifact, platform: str) -> bool:
+    return (
+        part.flavour in ("", artifact.flavour)
+        and part.covers(artifact.release)
+        and (not part.products or artifact.product in part.products)
+        and (not part.packages or package_matches(artifact.package, part.packages))
+        and (not part.kinds or artifact.manifest.kind in part.kinds)
+        and (not part.systems or system_of(platform) in part.systems)
+    )
+
+
+def _holds(part: RequiredPart, artifact: Artifact, platform: str, names: list[str]) -> bool | None:
+    """None when what would show it was not read."""
+    if part.files:
+        supplied = any(package_matches(each.name, [part.dependency]) for each in artifact.manifest.dependencies)
+        return supplied or any(fnmatchcase(name, pattern.lower()) for name in names for pattern in part.files)
+    loaders = [
+        each for each in artifact.libraries if role_of(each) in LOADERS and artifact.platform_of(each) == platform
+    ]
+    if part.built_in:
+        shown = [loader.built_in for loader in loaders if loader.built_in is not None]
+        if not shown:
+            return None
+        return any(part.built_in in providers for providers in shown)
+    if not loaders:
+        return None
+    return all(part.imported.lower() in map(str.lower, each.imports + each.delay_imports) for each in loaders)
 
 
 RULE = Rule(

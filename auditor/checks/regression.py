@@ -3,16 +3,16 @@ from collections.abc import Iterator
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import oldest_tag
-from auditor.analysis.needs import Build
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.losses import Loss, is_size_jump, losses
-from auditor.checks.support.releases import AuditedRelease, audited_releases
-from auditor.checks.support.wheel_grid import excludes
+from auditor.analysis.dependencies import excludes_python
+from auditor.analysis.faults import Aspect, Subject
+from auditor.checks.base import QUICK, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.compare.kinds import Loss, Upgrade
+from auditor.compare.releases import History, Release
+from auditor.compare.topics import losses
 from auditor.limits import size_text
 from auditor.model.versions import in_order
+from auditor.policy import Policy
 from auditor.policy.declarations import Stated
-from auditor.storage.collect import entry_of
-from auditor.storage.history import History, KnownRelease
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -24,8 +24,8 @@ def _check(audit: Audit) -> Outcomes:
         if artifact.complete:
             yield from _of_builds(audit, history, artifact)
     if history.all_pythons:
-        for release in audited_releases(audit):
-            if not release.is_stray(audit) and not release.is_partial(audit.policy):
+        for release in audit.releases:
+            if not audit.is_stray(release) and not release.is_partial(audit.policy):
                 yield from _lost_pythons(audit, history, release)
 
 
@@ -35,36 +35,32 @@ def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
         last = history.last_build(artifact, build)
         if last is None:
             continue
-        if last.entry.targets.lacks_groups:
-            reason = f"{last.release.name} was stored by ort-audit 0.1.0, so a lost GPU would not show; audit it again"
+        if last.entry.targets.groups and build.unread_gpus:
+            yield Unchecked("--quick does not read GPU code, so a lost GPU would not show", QUICK)
+        elif last.entry.unread_gpus:
+            reason = f"{last.release.name} {last.entry.unread_gpus}, so a lost GPU would not show; audit it again"
             yield Unchecked(reason, "stored-without-groups")
-        elif last.entry.targets.groups and _gpu_code_unread(artifact, build):
-            yield Unchecked("--quick does not read GPU code, so a lost GPU would not show", "quick")
-        for loss in losses(last.entry, entry_of(artifact, build, audit.policy), declared, audit.policy):
+        for loss in losses(Upgrade(last.entry, build, audit.policy, declared)):
             yield _fault(artifact, build.platform, loss, last.release)
-    yield from _size(history, artifact)
+    yield from _size(history, artifact, audit.policy)
 
 
-def _size(history: History, artifact: Artifact) -> Outcomes:
+def _size(history: History, artifact: Artifact, policy: Policy) -> Outcomes:
     """A file for several platforms is told once, and may grow by as much as it has gained platforms."""
     last = max(history.last_builds(artifact), key=lambda each: (each.release.version, each.entry.size), default=None)
     if last is None:
         return
     platforms_before = [entry for entry in last.release.builds if entry.file == last.entry.file]
     gain = max(len(artifact.builds) / len(platforms_before), 1)
-    if is_size_jump(round(last.entry.size * gain), artifact.size):
+    if policy.sizes.is_jump(round(last.entry.size * gain), artifact.size):
         loss = Loss(
             had=size_text(last.entry.size),
             has=f"grew to {size_text(artifact.size)}",
             harm="Every install downloads it.",
             remedy="Look for symbols or a library that is packed twice",
-            subjects=("size",),
+            subjects=(Subject.SIZE,),
         )
         yield _fault(artifact, "", loss, last.release)
-
-
-def _gpu_code_unread(artifact: Artifact, build: Build) -> bool:
-    return any(library.partial and artifact.platform_of(library) == build.platform for library in artifact.libraries)
 
 
 def _announced(audit: Audit, artifact: Artifact) -> dict[str, Stated]:
@@ -77,13 +73,13 @@ def _announced(audit: Audit, artifact: Artifact) -> dict[str, Stated]:
     return declared
 
 
-def _lost_pythons(audit: Audit, history: History, release: AuditedRelease) -> Iterator[Fault]:
+def _lost_pythons(audit: Audit, history: History, release: Release) -> Iterator[Fault]:
     """A Python that is gone from only some platforms is a hole in the grid, which platform-gap reports."""
     first = release.artifacts[0]
     before = history.last_whole(first, audit.policy)
     if before is None or first.manifest.kind != "wheel":
         return
-    now = release.listed(audit)
+    now = release.files
     # A wheel that names no Python serves them all.
     if not now or not all(file.pythons for file in now):
         return
@@ -94,7 +90,7 @@ def _lost_pythons(audit: Audit, history: History, release: AuditedRelease) -> It
     lost_by_announcement: dict[Stated | None, list[str]] = defaultdict(list)
     for python in in_order(had - kept):
         if audit.selection.has_python(python):
-            announced = Stated(requirement, "Requires-Python") if excludes(requirement, python) else None
+            announced = Stated(requirement, "Requires-Python") if excludes_python(requirement, python) else None
             lost_by_announcement[announced].append(python)
     for announced, pythons in lost_by_announcement.items():
         named = ", ".join(pythons)
@@ -109,14 +105,14 @@ def _lost_pythons(audit: Audit, history: History, release: AuditedRelease) -> It
         yield _fault(first, "", loss, before)
 
 
-def _fault(artifact: Artifact, platform: str, loss: Loss, before: KnownRelease) -> Fault:
+def _fault(artifact: Artifact, platform: str, loss: Loss, before: Release) -> Fault:
     if loss.announced:
         message = f"{loss.harm} This is declared by {loss.announced.source}."
     else:
         message = f"{loss.harm} {loss.remedy}, or announce the change."
     return Fault(
         artifact,
-        member="(since the last release)",
+        member=Aspect.SINCE_LAST_RELEASE,
         platform=platform,
         declared=loss.had,
         source=f"in {before.name}",
@@ -135,11 +131,12 @@ RULE = Rule(
     summary="users lose something that the last release had",
     checks="Each build is compared with the newest earlier release that is known from the catalogue or the channel's "
     "listing, or with the one that --against names. A loss is a GPU, wholly or in part, PTX for future GPUs, a "
-    "provider or a Python; a higher glibc, macOS or Visual C++ floor, or a newer driver for a GPU; another CUDA, cuDNN "
-    "or TensorRT major; or a file that has grown by half. What a declaration announces is a note. Pythons are compared "
-    "only when the whole release is there.",
+    "provider or a Python; a higher floor of glibc, libstdc++, macOS, iOS, Java or the Visual C++ runtime, or a newer "
+    "driver for a GPU; another CUDA, cuDNN or TensorRT major; or a file that has grown by half. What a declaration "
+    "announces is a note. Pythons are compared only when the whole release is there.",
     why="Each build can be sound by itself, and still break those who upgrade to it.",
     example="The Windows GPU wheels of 1.29.0 have no code for the H100, which 1.28.0 had.",
     remedy="Restore what was lost. If the change is meant, announce it, and declare or waive it in ort-audit.toml.",
     run=_check,
+    traits=Traits(losses_under=Aspect.SINCE_LAST_RELEASE, across_files=True, found_is_title=True),
 )

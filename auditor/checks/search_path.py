@@ -1,7 +1,7 @@
 import re
 
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.loader_paths import OWN_FOLDER
+from auditor.analysis.search_paths import OWN_FOLDER
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 from auditor.model.library import Library
 from auditor.prose import listed
 
@@ -59,4 +59,5 @@ RULE = Rule(
     example="The CUDA provider of 1.19.2 has the RUNPATH `/usr/local/cuda-12.2/lib:`, which ends in an empty entry.",
     remedy="Link with the install-time search path, or clean it with patchelf or install_name_tool.",
     run=_check,
+    traits=Traits(catalogues_evidence=False),
 )

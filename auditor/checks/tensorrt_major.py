@@ -1,5 +1,5 @@
-from auditor.checks.base import Rule
-from auditor.checks.support.majors import wrong_majors
+from auditor.checks.base import Rule, Traits
+from auditor.checks.cuda_major import wrong_majors
 
 RULE = Rule(
     id="tensorrt-major",
@@ -10,4 +10,5 @@ RULE = Rule(
     example="1.17 imports libnvinfer.so.8, and 1.18.0 imports libnvinfer.so.10.",
     remedy="Build against the declared TensorRT, or announce the change and declare it.",
     run=lambda audit: wrong_majors(audit, "tensorrt"),
+    traits=Traits(topic="tensorrt"),
 )

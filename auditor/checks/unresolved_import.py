@@ -2,10 +2,9 @@ import re
 from dataclasses import dataclass
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.search_paths import OWN_FOLDER, Reach, base_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.loader_paths import OWN_FOLDER, Reach, base_name
-from auditor.checks.support.pinvoke import ort_names, unserved_systems
-from auditor.checks.support.symbols import unbound_symbols
+from auditor.checks.formats.nupkg import ort_names, unserved_systems
 from auditor.model.library import Library
 from auditor.model.platforms import HOST_CPUS, system_of
 from auditor.model.roles import BINDINGS, LOADERS, SHARED, role_of, role_of_name
@@ -33,7 +32,7 @@ def _check(audit: Audit) -> Outcomes:
     if not any(artifact.libraries for artifact in audit.artifacts):
         yield Skip("no library")
     for artifact in audit.artifacts:
-        yield from unbound_symbols(artifact, audit.policy)
+        yield from _unbound_symbols(artifact, audit.policy)
         reach = Reach(artifact)
         for library in artifact.libraries:
             if library.managed:
@@ -153,6 +152,52 @@ def _pinvokes(artifact: Artifact, assembly: Library) -> Outcomes:
             message=f"The first call throws DllNotFoundException on {listed(lost, last=' and ')}. "
             'Import "onnxruntime" without a suffix ("__Internal" on iOS).',
             subjects=tuple(lost),
+        )
+
+
+def _unbound_symbols(artifact: Artifact, policy: Policy) -> Outcomes:
+    by_import_name: dict[tuple[str, str], Library] = {}
+    for library in artifact.libraries:
+        by_import_name[library.folder, library.soname or library.name] = library
+    for library in artifact.libraries:
+        yield from _lacking_versions(artifact, library, by_import_name)
+        if artifact.official and role_of(library):
+            yield from _left_undefined(artifact, library, policy)
+
+
+def _lacking_versions(artifact: Artifact, library: Library, by_import_name: dict[tuple[str, str], Library]) -> Outcomes:
+    """A library that defines no versions passes, and so does a weak need."""
+    lacking = []
+    for need in library.version_needs:
+        shipped = by_import_name.get((library.folder, need.file))
+        if need.weak or shipped is None or not shipped.version_definitions:
+            continue
+        if need.version not in (*shipped.version_definitions, shipped.soname):
+            lacking.append(need)
+    if lacking:
+        yield Fault(
+            artifact,
+            library,
+            declared="the symbol versions that it needs are in the package",
+            found=listed(f"{need.file} lacks {need.version}" for need in lacking),
+            message="It was linked with another build of that library than the one beside it, so it does not load. "
+            "Take both from one build.",
+            subjects=tuple(need.version for need in lacking),
+        )
+
+
+def _left_undefined(artifact: Artifact, library: Library, policy: Policy) -> Outcomes:
+    """ORT's libraries export none of their C++ names, so none can lend one to another."""
+    own = [name for name in library.undefined_symbols or () if name.startswith(policy.exports.own_namespace)]
+    if own:
+        yield Fault(
+            artifact,
+            library,
+            declared="all of ORT's own code is linked in",
+            found="undefined symbols in namespace onnxruntime",
+            evidence=listed(own, most=2),
+            message='It fails with "undefined symbol". Add the object files that were left out, and link with -z defs.',
+            subjects=("undefined symbols",),
         )
 
 

@@ -2,12 +2,12 @@ from dataclasses import dataclass
 
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
-from auditor.checks.support.release_version import other_releases
 from auditor.model.filenames import parse_file_name
 from auditor.model.library import Library
 from auditor.model.roles import role_of
 from auditor.model.versions import Version
 from auditor.policy import Policy
+from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key, package_matches
 
 
@@ -24,7 +24,7 @@ class _Stamp:
 
 
 def _check(audit: Audit) -> Outcomes:
-    yield from other_releases(audit)
+    yield from _other_releases(audit)
     if not any(artifact.release for artifact in audit.artifacts):
         yield Skip("no package states a version")
     for artifact in audit.artifacts:
@@ -33,17 +33,16 @@ def _check(audit: Audit) -> Outcomes:
             continue
         if artifact.manifest.kind == "wheel":
             yield from _misnamed(audit, artifact)
-        libraries = _stamped_with_release(audit, artifact)
+        libraries = _stamped_with_release(artifact)
         if any(library.partial and library.format == "pe" for library in libraries):
             yield Unchecked("--quick does not read a DLL's version resource", "quick")
         for stamp in _stamps(artifact, libraries, audit.policy):
             yield from _compare(artifact, release, stamp)
 
 
-def _stamped_with_release(audit: Audit, artifact: Artifact) -> list[Library]:
+def _stamped_with_release(artifact: Artifact) -> list[Library]:
     """A plugin or an extension has version numbers of its own, and may bundle any ORT."""
-    protocol = audit.policy.channels[artifact.channel].protocol if artifact.channel else ""
-    if not audit.policy.package(protocol, artifact.package, artifact.release):
+    if artifact.row is None or artifact.row.product != ORT:
         return []
     return [library for library in artifact.libraries if role_of(library)]
 
@@ -124,6 +123,25 @@ def _misnamed(audit: Audit, wheel: Artifact) -> Outcomes:
             message="pip refuses a wheel whose name and metadata disagree. Build it under the right name; "
             "do not rename it.",
         )
+
+
+def _other_releases(audit: Audit) -> Outcomes:
+    if audit.release is None:
+        return
+    for artifact in audit.artifacts:
+        # Another product has version numbers of its own.
+        if artifact.product not in (audit.product, "") or not artifact.version or artifact.release == audit.release:
+            continue
+        # A package that rules/ does not know may be anyone's, unless all the files are the user's own builds.
+        if artifact.product or not any(each.product for each in audit.artifacts):
+            yield Fault(
+                artifact,
+                member="(release)",
+                declared=f"version {audit.release}",
+                source="--release",
+                found=f"version {artifact.version}",
+                message="A file of another release would be uploaded with this one. Take it out, or rebuild it.",
+            )
 
 
 RULE = Rule(

@@ -2,9 +2,10 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.entry_points import has_entry_point
 from auditor.analysis.needs import platform_of, promised_platforms
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.support.python_modules import compiled_for_another_python, suffix_fits
+from auditor.checks.formats.wheel import compiled_for_another_python
 from auditor.model.library import Library
 from auditor.model.platforms import HOST_CPUS, cpu_of, folder_platform, system_of
+from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import role_of
 from auditor.policy import Policy
 from auditor.prose import listed
@@ -22,7 +23,7 @@ def _check(audit: Audit) -> Outcomes:
                 judged = True
                 if not any(_fits(library, platform) for library in slices):
                     yield _built_for_another(artifact, slices, platform)
-                elif not suffix_fits(slices[0].name, platform):
+                elif not ModuleTag.of(slices[0].name).is_found_on(platform):
                     yield _named_for_another(artifact, slices[0], platform)
     if not judged:
         yield Skip("no tag or folder promises a platform")

@@ -10,11 +10,11 @@ from auditor.choose.known import known_builds
 from auditor.choose.npm import builds_with_fetched_cuda
 from auditor.choose.offers import Offer, offer_of
 from auditor.choose.refusals import Judged, Refused, grouped, lane, package_release, passed_over, ruled_out
+from auditor.compare.entries import Catalogue, Entry
 from auditor.policy import Policy, load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import listed
 from auditor.storage.catalogue import load_catalogue
-from auditor.storage.entries import Catalogue, Entry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
 
 def _is_cpu_or_cuda(entry: Entry, policy: Policy) -> bool:
     """A package for another accelerator, or for Android or the web, answers no question that `which` is asked."""
-    package = policy.package(policy.channels[entry.channel].protocol, entry.package, entry.release)
+    package = policy.package(policy.protocol_of(entry.channel), entry.package, entry.release)
     return package is not None and not package.flavour and not package.optional
 
 
@@ -80,7 +80,7 @@ def _newest_of_each_lane(newest_first: Sequence[Entry]) -> list[Entry]:
 def _doubts(entry: Entry, wanted: Wanted, policy: Policy) -> tuple[bool, ...]:
     """What moves an offer down the list, the gravest first."""
     has_caution = bool(policy.channels[entry.channel].caution)
-    is_no_wheel = bool(wanted.python) and policy.channels[entry.channel].protocol != "pypi"
+    is_no_wheel = bool(wanted.python) and policy.protocol_of(entry.channel) != "pypi"
     return has_caution, not entry.measured, is_no_wheel
 
 

@@ -5,14 +5,15 @@ from typing import TypeVar
 
 from auditor.analysis.selection import parse_python
 from auditor.choose.pytorch import Torch, parse_torch
+from auditor.compare.entries import Entry, Flaw
 from auditor.errors import UsageError
 from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import TOPIC_NAMES, named_majors, stated_value
 from auditor.policy.gpus import Gpu, find_gpu, gaps_in_words
+from auditor.policy.nvidia import parse_driver
 from auditor.prose import listed
-from auditor.storage.entries import Entry, Flaw
 
 T = TypeVar("T")
 # Not a demand, but it rules builds out like one.
@@ -65,13 +66,11 @@ class Wanted:
             python=parse_python(demands.python) if demands.python else "",
             glibc=_stated("glibc", demands.glibc) if demands.glibc else "",
             gpu=tuple(_gpu(each, policy) for each in _each(demands.gpu)),
-            driver=(demands.driver or "").strip(),
+            driver=parse_driver(demands.driver) if demands.driver else "",
             cpu=demands.cpu,
         )
         if demands.torch:
             wanted = wanted._with_torch(parse_torch(demands.torch, policy))
-        if wanted.driver and numbers(wanted.driver) < (100,):
-            raise UsageError(f"'{wanted.driver}' is not a driver version; write it like 535 or 550.54.15")
         if wanted.cpu and wanted.needs_gpu:
             raise UsageError("--cpu does not go with --cuda, --cudnn, --gpu or --driver")
         return wanted
@@ -110,7 +109,7 @@ class Wanted:
         if self.glibc and not self.platform and not entry.platform.startswith("linux"):
             return False
         if (self.python or self.torch) and not self.channel:
-            return policy.channels[entry.channel].protocol == "pypi"
+            return policy.protocol_of(entry.channel) == "pypi"
         return True
 
     def misses(self, entry: Entry, policy: Policy) -> dict[str, str]:
@@ -129,8 +128,8 @@ class Wanted:
         gaps = entry.targets.gaps(self.gpu)
         if gaps and not entry.measured:
             why["gpu"] = "was not measured, so its GPUs are unknown"
-        elif gaps and entry.targets.lacks_groups:
-            why["gpu"] = "was stored by ort-audit 0.1.0, so its GPUs are unknown"
+        elif gaps and entry.unread_gpus:
+            why["gpu"] = f"{entry.unread_gpus}, so its GPUs are unknown"
         elif gaps:
             verb = "has" if any(gap.extent == "none" for gap in gaps) else "falls short:"
             why["gpu"] = f"{verb} {gaps_in_words(gaps)}"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from auditor.choose.demands import Wanted
+from auditor.compare.entries import Entry
 from auditor.model.versions import Version
 from auditor.policy import Policy
-from auditor.storage.entries import Entry
 
 
 @dataclass(frozen=True)

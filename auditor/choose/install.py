@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from auditor.choose.demands import Wanted
+from auditor.compare.entries import Entry
 from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
-from auditor.storage.entries import Entry
 
 NUMPY_1 = "numpy<2"
 NVIDIA_EXTRAS = "[cuda,cudnn]"

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
+from auditor.compare.entries import Catalogue, Entry, Flaw, Place, Wheels
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
-from auditor.storage.entries import Catalogue, Entry, Flaw, Place, Wheels
 
 # By the key of their place.
 _WheelLists = dict[Hashable, Wheels]
@@ -28,7 +28,7 @@ def known_builds(catalogue: Catalogue, policy: Policy, product: str = ORT) -> li
     for key in sorted(entries):
         entry = entries[key]
         entry = replace(entry, flaws=(*entry.flaws, *_reported(entry, policy), *_errors_of_parts(entry, flawed_parts)))
-        if policy.channels[entry.channel].protocol == "pypi":
+        if policy.protocol_of(entry.channel) == "pypi":
             entry = _with_wheels(entry, wheels, policy)
             entry = replace(entry, requires=entry.requires or _requires(entry, native))
         builds.append(entry)
@@ -45,7 +45,7 @@ def _published(policy: Policy) -> Iterator[Entry]:
 
 
 def _declared(place: Place, source: str, policy: Policy) -> Entry:
-    package = policy.any_package(policy.channels[place.channel].protocol, place.package, place.release)
+    package = policy.package_on(place.channel, place.package, place.release)
     return Entry(
         channel=place.channel,
         package=place.package,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from auditor.compare.entries import Entry
 from auditor.model.versions import Version
 from auditor.policy import Policy
-from auditor.storage.entries import Entry
 
 
 def builds_with_fetched_cuda(known: Sequence[Entry], policy: Policy) -> Iterator[Entry]:

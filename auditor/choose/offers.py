@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from auditor.choose.demands import Wanted
 from auditor.choose.install import install_text, startup_code
+from auditor.compare.entries import Entry
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import named_majors
 from auditor.prose import listed
-from auditor.storage.entries import Entry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
         yield "the glibc that it needs is unknown"
     if wanted.cudnn and entry.measured and not entry.cudnn:
         yield "it loads cuDNN late, so that major is the declared one"
-    if entry.gpu and policy.channels[entry.channel].protocol == "npm":
+    if entry.gpu and policy.protocol_of(entry.channel) == "npm":
         script = policy.releases.npm_cuda
         yield (
             f"its install script fetches the CUDA provider from NuGet's {script.nuget_package} "

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from auditor.choose.demands import ERRORS
+from auditor.compare.entries import Entry
 from auditor.model.versions import Version
-from auditor.storage.entries import Entry
 
 T = TypeVar("T")
 

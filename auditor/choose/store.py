@@ -1,5 +1,6 @@
 """Adds reports and lists of wheels to a catalogue's file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +9,19 @@ from pathlib import Path
 from auditor import limits
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
+from auditor.compare.entries import Catalogue, Place, Wheels
+from auditor.compare.releases import files_named
 from auditor.errors import UsageError, describe
 from auditor.model.versions import Version
+from auditor.pipeline.entries import catalogue_of
 from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
 from auditor.storage.atomic import locked
 from auditor.storage.catalogue import load_catalogue, save_catalogue
-from auditor.storage.collect import catalogue_of, files_named, wheels_in
-from auditor.storage.entries import Catalogue, Place, Wheels
+
+_WHEEL_NAME = re.compile(r"(?<![\w.+-])[\w.+-]{1,250}\.whl")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def update_file(path: Path, reports: Sequence[Report], lists: Iterable[tuple[str
     policy = load_policy()
     wheels: list[Wheels] = []
     for channel, file in lists:
-        wheels += wheels_in(policy.channel_name(channel), _wheel_list(file), policy)
+        wheels += _wheels_in(policy.channel_name(channel), _wheel_list(file), policy)
     with locked(path):
         old = load_catalogue(path) if path.exists() else Catalogue(builds=())
         update = updated(old, reports, wheels, policy)
@@ -80,7 +84,7 @@ def updated(catalogue: Catalogue, reports: Sequence[Report], wheels: list[Wheels
         addition = catalogue_of(_unexcused(report), policy, taken)
         additions.append(addition)
         for finding in report.findings:
-            if finding.rule == "invalid-package" and not finding.artifact:
+            if finding.is_broken_file:
                 left_out["it is no sound package"].append(finding.member)
                 corrupt.update(row.key for row in files_named(finding.channel, [finding.member], policy))
         corrupt -= {entry.key for entry in addition.builds}
@@ -113,7 +117,7 @@ def _why_not(channel: str, name: str, version: Version | None, policy: Policy) -
         return "nightly builds expire"
     if version is None or not version.stable:
         return "the version is not a stable release"
-    package = policy.any_package(policy.channels[channel].protocol, name, version)
+    package = policy.package_on(channel, name, version)
     if package is None:
         return "the package is not known"
     if package.product == ORT and not policy.releases.covers(version):
@@ -137,3 +141,8 @@ def _unexcused(report: Report) -> Report:
     """A waiver quiets a gate, but the fault still hurts whoever installs the build."""
     findings = tuple(replace(finding, waived=False, in_baseline=False) for finding in report.findings)
     return replace(report, findings=findings)
+
+
+def _wheels_in(channel: str, text: str, policy: Policy) -> list[Wheels]:
+    """Every wheel that a text names: a listing, an index page or pip's verbose log."""
+    return files_named(channel, sorted(set(_WHEEL_NAME.findall(text))), policy)

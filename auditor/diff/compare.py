@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
-from auditor.diff.changes import changes_between, difference, size_of, why_gpus_are_unknown
+from auditor.compare.kinds import Change, difference
+from auditor.diff.changes import changes_between, size_of
 from auditor.diff.inputs import Side, of_product, read_sides
-from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Change, Diff, Status
+from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Status
 from auditor.diff.pairing import doubt, pair_up
 from auditor.diff.slots import FilePair, Slot, SlotFile, name_of, slots_of
 from auditor.model.facts import Problem
@@ -24,7 +25,7 @@ def compare(old: str, new: str, options: Options | None = None, progress: Progre
     # The sides are compared with each other, and not each with the release before it.
     first, second = read_sides(old, new, replace(run.options, product=run.product, against="none"), progress)
     first, second = of_product(first, run.product, policy), of_product(second, run.product, policy)
-    before, after = slots_of(first, selection), slots_of(second, selection)
+    before, after = slots_of(first, selection, policy), slots_of(second, selection, policy)
     entries: list[BuildDiff] = []
     for was, now in pair_up(first, before, second, after):
         if was and now:
@@ -54,7 +55,7 @@ def _problems(label: str, side: Side, slots: list[Slot]) -> list[Problem]:
     problems = list(side.report.problems)
     if not problems and not slots:
         problems.append(Problem(side.report.title, "nothing in it is selected"))
-    reasons = {why_gpus_are_unknown(part) for slot in slots for part in slot.parts.values()}
+    reasons = {_why_gpus_are_unknown(part) for slot in slots for part in slot.parts.values()}
     problems += [Problem(side.report.title, f"it {reason}") for reason in sorted(reasons) if reason]
     return [replace(problem, subject=f"{label}: {problem.subject}") for problem in problems]
 
@@ -108,7 +109,8 @@ def _slot_changes(old: Side, was: Slot, new: Side, now: Slot) -> tuple[list[Chan
             else:
                 yield python
 
-    changes += difference("python", lacking("new", new, now, old, was), lacking("old", old, was, new, now))
+    for change in difference("python", lacking("new", new, now, old, was), lacking("old", old, was, new, now)):
+        changes.append(replace(change, is_loss=bool(change.old)))
     return changes, unknown
 
 
@@ -117,12 +119,16 @@ def _is_file_against_more(side: Side, other: Side) -> bool:
     return side.source == "file" and other.source != "file"
 
 
+def _why_gpus_are_unknown(part: SlotFile) -> str:
+    return part.build.unread_gpus and f"{part.build.unread_gpus}, which leaves out GPU code"
+
+
 def _unknown_of(pair: FilePair) -> tuple[str, ...]:
     unknown = []
     for label, part in (("old", pair.old), ("new", pair.new)):
         if not part.artifact.complete:
             unknown.append(f"all but the imports of what was read: a part of the {label} file could not be read")
-        elif reason := why_gpus_are_unknown(part):
+        elif reason := _why_gpus_are_unknown(part):
             unknown.append(f"GPUs: the {label} side {reason}")
     return tuple(unknown)
 

@@ -45,7 +45,7 @@ def _with_broken_as_unread(side: Side) -> Side:
     """To an audit, a published package that is corrupt is a finding. Here it is a gap: what it held is not known."""
     problems = list(side.report.problems)
     for finding in side.report.findings:
-        if finding.rule == "invalid-package" and not finding.artifact and parse_file_name(finding.member):
+        if finding.is_broken_file and parse_file_name(finding.member):
             problems.append(Problem(finding.member, finding.found, finding.channel))
     return replace(side, report=replace(side.report, problems=tuple(problems)))
 
@@ -59,11 +59,9 @@ def of_product(side: Side, product: str, policy: Policy) -> Side:
 
 
 def _product_of(artifact: Artifact, policy: Policy) -> str:
-    """A report that was saved before products were known does not say."""
-    if artifact.product or artifact.channel not in policy.channels:
-        return artifact.product
-    package = policy.any_package(policy.channels[artifact.channel].protocol, artifact.package, artifact.release)
-    return package.product if package else ""
+    """A self-built file names none."""
+    package = policy.package_on(artifact.channel, artifact.package, artifact.release)
+    return artifact.product or (package.product if package else "")
 
 
 def _source_of(text: str) -> Source:

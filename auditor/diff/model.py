@@ -3,22 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from auditor.compare.kinds import Change
 from auditor.model.facts import Problem
 
 Status = Literal["changed", "added", "removed", "unknown", "unchanged"]
 # A rebuild alone moves a size by less.
 NOTICED_GROWTH = 0.01
-
-
-@dataclass(frozen=True)
-class Change:
-    """`old` is what only the old side has, and `new` what only the new one has."""
-
-    topic: str
-    old: tuple[str, ...]
-    new: tuple[str, ...]
-    # For imports: the library that has them.
-    library: str = ""
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def doubt(side: Side, other: Side, slot: Slot, python: str | None = None) -> str
 
 
 def _is_in_a_framework(slot: Slot) -> bool:
-    return bool(slot.first.framework_slices)
+    return bool(slot.artifact.slices_on(slot.platform))
 
 
 def _relatives(side: Side, slot: Slot) -> list[Artifact]:

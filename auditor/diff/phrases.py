@@ -5,24 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from auditor.diff.model import BuildDiff, Change
+from auditor.compare.kinds import Change, Major
+from auditor.compare.topics import GPUS, TOPICS, find_topic
+from auditor.diff.model import BuildDiff
+from auditor.diff.outline import is_set
 from auditor.limits import size_text
-from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import counted
 
-_LABELS = TOPIC_NAMES | {
-    "glibcxx": "libstdc++ GLIBCXX",
-    "cxxabi": "libstdc++ CXXABI",
-    "ios": "iOS",
-    "java": "Java",
-    "wheel-tag": "wheel tag",
-    "python": "Python",
-    "gpus": "GPUs",
-    "gpu-code": "GPU code",
-    "frameworks": ".NET frameworks",
-}
-# The other topics have one value a side.
-_SET_TOPICS = ("gpus", "python", "gpu-code", "frameworks", "libraries", "imports")
+_LABELS = {topic.name: topic.label for topic in TOPICS} | {"python": "Python", "gpu-code": "GPU code"}
 _NAME_TOPICS = ("imports", "libraries", "package")
 _API_SETS_SHOWN = 4
 _APPLE_FRAMEWORK = re.compile(r"^/System/Library/Frameworks/([^/]+)/.*")
@@ -60,7 +50,7 @@ def label_of(change: Change, style: Style) -> str:
 
 def phrases_of(change: Change, style: Style) -> list[str]:
     write = style.name if change.topic in _NAME_TOPICS else style.words
-    if change.topic not in _SET_TOPICS:
+    if not is_set(change.topic):
         return [f"{_value(change.topic, change.old, write)} {style.arrow} {_value(change.topic, change.new, write)}"]
     phrases = []
     old, new = list(change.old), list(change.new)
@@ -71,7 +61,7 @@ def phrases_of(change: Change, style: Style) -> list[str]:
                 phrases.append(f"{write(name)} {style.arrow} {write(successors[0])}")
                 old.remove(name)
                 new.remove(successors[0])
-    left, came = ("lost", "gained") if change.topic == "gpus" else ("removed", "added")
+    left, came = ("lost", "gained") if change.topic == GPUS.name else ("removed", "added")
     if old:
         phrases.append(f"{left} {_names(old, write)}")
     if new:
@@ -82,12 +72,10 @@ def phrases_of(change: Change, style: Style) -> list[str]:
 def loss_in_words(lost: Change, style: Style) -> str:
     """Such as "lost Python 3.9", or "glibc 2.27 -> 2.28"."""
     label = label_of(lost, style)
-    if lost.topic not in _SET_TOPICS:
+    if not is_set(lost.topic):
         return f"{label} {phrases_of(lost, style)[0]}"
-    if lost.topic == "libraries":
-        return f"lost {_names(list(lost.old), style.name)}"
     names = _names(list(lost.old), style.words)
-    if lost.topic == "gpus":
+    if lost.topic == GPUS.name:
         return f"lost {names}"
     return f"lost {label} {names}"
 
@@ -115,14 +103,11 @@ def sizes_in_brief(entries: list[BuildDiff]) -> str:
     return "; ".join(parts)
 
 
-def _value(topic: str, values: tuple[str, ...], write: Callable[[str], str]) -> str:
-    if values:
-        # Some imports fit two CUDA majors.
-        joint = " or " if topic == "cuda" else " and "
-        return joint.join(map(write, values))
-    if topic in ("cuda", "cudnn", "tensorrt"):
-        return "not imported"
-    return "none"
+def _value(name: str, values: tuple[str, ...], write: Callable[[str], str]) -> str:
+    topic = find_topic(name)
+    if isinstance(topic, Major):
+        return topic.joint.join(map(write, values)) or "not imported"
+    return " and ".join(map(write, values)) or "none"
 
 
 def _names(names: list[str], write: Callable[[str], str]) -> str:

@@ -7,13 +7,14 @@ from functools import cached_property
 from itertools import chain
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.needs import Build
+from auditor.analysis.needs import Needs
 from auditor.analysis.selection import Selection
+from auditor.compare.topics import empty_builds
 from auditor.diff.inputs import Side
 from auditor.errors import UsageError
 from auditor.model.library import Library
-from auditor.model.manifest import FrameworkSlice
 from auditor.model.versions import numbers, same_version
+from auditor.policy import Policy
 from auditor.policy.declarations import package_key
 
 # A Python's tag, the hash that auditwheel adds, and a version before or after the suffix.
@@ -30,18 +31,11 @@ class SlotFile:
     """What one file holds for one platform."""
 
     artifact: Artifact
-    build: Build
+    build: Needs
 
     @cached_property
     def libraries(self) -> list[Library]:
-        return [each for each in self.artifact.libraries if self.artifact.platform_of(each) == self.build.platform]
-
-    @cached_property
-    def framework_slices(self) -> list[FrameworkSlice]:
-        slices = []
-        for framework in self.artifact.manifest.frameworks or ():
-            slices += [each for each in framework.slices if self.build.platform in each.platforms]
-        return slices
+        return self.artifact.libraries_on(self.build.platform)
 
 
 @dataclass(frozen=True)
@@ -80,22 +74,16 @@ def name_of(artifact: Artifact) -> str:
     return package_key(artifact.package or timeless(artifact.file))
 
 
-def slots_of(side: Side, selection: Selection) -> list[Slot]:
+def slots_of(side: Side, selection: Selection, policy: Policy) -> list[Slot]:
     places: dict[tuple[str, str, str], list[Slot]] = defaultdict(list)
     for artifact in side.report.artifacts:
         if side.source == "report" and not _is_selected(artifact, selection):
             continue
-        for build in _builds_of(artifact):
+        # A package with no library still takes part, on the platforms that it promises.
+        for build in artifact.builds or empty_builds(artifact, artifact.platforms or [""], policy):
             if selection.has_platform([build.platform]):
                 _place(SlotFile(artifact, build), places[artifact.channel, name_of(artifact), build.platform], side)
     return list(chain.from_iterable(places.values()))
-
-
-def _builds_of(artifact: Artifact) -> list[Build]:
-    """A package with no library still takes part, on the platforms that it promises."""
-    if artifact.builds:
-        return list(artifact.builds)
-    return [Build(platform=platform) for platform in artifact.platforms or [""]]
 
 
 def _place(part: SlotFile, slots: list[Slot], side: Side) -> None:

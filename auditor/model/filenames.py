@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from auditor.model.manifest import Kind
 from auditor.model.platforms import parse_platform
-from auditor.model.versions import Version
+from auditor.model.versions import Version, numbers
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll|dylib|pyd|node|jnilib)$", re.IGNORECASE)
 _PACKAGE = re.compile(r"\.(whl|nupkg|jar|aar|apk|aab|conda|zip|tgz|tar|tar\.(gz|bz2|zst))$", re.IGNORECASE)
@@ -46,6 +46,8 @@ _CONVENTIONS: tuple[tuple[Kind, str], ...] = (
     ("npm", r"(?P<name>.+?)-(?P<version>\d+\.\d+\.\d[\w.-]*)\.tgz"),
 )
 _LONGEST_NAME = 255
+# The glibc of the tags that came before PEP 600.
+_LEGACY_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,26 @@ def tag_python(tags: tuple[str, ...]) -> str:
     if tags and (match := re.match(r"cp(\d)(\d+)-cp\d+(t?)", tags[0])):
         return f"{match[1]}.{match[2]}{match[3]}"
     return ""
+
+
+def tag_floors(tags: tuple[str, ...], system: str) -> dict[str, str]:
+    """By each `manylinux` or `macosx` platform among the tags, the oldest system that it admits."""
+    floors = {}
+    for tag in tags:
+        # A tag is part of a file's name, and a malformed one promises nothing.
+        if len(tag) > _LONGEST_NAME or tag.count("-") != 2:
+            continue
+        for platform in sorted(tag.lower().rpartition("-")[2].split(".")):
+            if match := re.match(rf"{system}_(\d{{1,4}})_(\d{{1,4}})_", platform):
+                floors[platform] = f"{match[1]}.{match[2]}"
+            elif system == "manylinux" and (legacy := _LEGACY_MANYLINUX.get(platform.partition("_")[0])):
+                floors[platform] = legacy
+    return floors
+
+
+def tag_floor(tags: tuple[str, ...], system: str) -> str:
+    """The oldest of those. Empty when there is none."""
+    return min(tag_floors(tags, system).values(), key=numbers, default="")
 
 
 def named_like_library(path: str) -> bool:

@@ -111,3 +111,7 @@ def selects(selector: str, platform: str) -> bool:
     if not cpu_of(platform):
         return selector in HOST_CPUS or system_of(selector) == platform
     return selector in (platform, system_of(platform), cpu_of(platform))
+
+
+def load_failure(platform: str) -> str:
+    return "error 126" if platform.startswith("win") else '"cannot open shared object file"'

@@ -64,8 +64,7 @@ def _was_named(run: Run, request: Request, listing: Listing, found: set[str]) ->
     """A name that rules/ does not know is asked of every channel, and only one of them needs to have it."""
     if not run.selection.packages or listing.package not in request.packages:
         return False
-    protocol = run.policy.channels[request.channel].protocol
-    known = run.policy.any_package(protocol, listing.package, request.version)
+    known = run.policy.package_on(request.channel, listing.package, request.version)
     return known is not None or package_key(listing.package) not in found
 
 

@@ -92,7 +92,7 @@ def _read_the_rest(run: Run, planned: list[_PlannedFile]) -> None:
 def _add_artifact(run: Run, collected: Collected, planned: _PlannedFile, read: Read) -> None:
     file = planned.file
     manifest = read.contents.manifest
-    protocol = run.policy.channels[planned.channel].protocol
+    protocol = run.policy.protocol_of(planned.channel)
     past_our_limits = [problem for problem in read.contents.problems if problem.over_limit]
     if protocol != "github" and PROTOCOL_OF.get(manifest.kind) != protocol:
         if past_our_limits:

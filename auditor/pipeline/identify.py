@@ -7,8 +7,12 @@ from packageurl import PackageURL
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import cuda_in_name, oldest_tag
 from auditor.analysis.needs import builds_of, load_sets
+from auditor.compare.topics import worked_out
 from auditor.model.filenames import FileName, parse_file_name, tag_platforms
+from auditor.model.library import Library
 from auditor.model.manifest import Manifest
+from auditor.model.platforms import cpu_of, system_of
+from auditor.model.python_modules import ModuleTag
 from auditor.model.versions import Version
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT, PROTOCOL_OF, Package
@@ -57,13 +61,13 @@ def _archive_identity(file: str, name: FileName, manifest: Manifest) -> Identity
 
 def artifact_of(run: Run, channel: str, file: str, read: Read, identity: Identity, *, quick: bool = False) -> Artifact:
     policy, contents = run.policy, read.contents
-    protocol = policy.channels[channel].protocol if channel else ""
-    name = _known_spelling(run, protocol, identity.package)
+    name = _known_spelling(run, policy.protocol_of(channel), identity.package)
     version = Version.parse(identity.version)
-    package = None if run.options.self_built else policy.any_package(protocol, name, version)
+    package = None if run.options.self_built else policy.package_on(channel, name, version)
     official = package is not None and package.product == ORT
-    sets = load_sets(contents.libraries, policy.nvidia, identity.platforms, contents.manifest.preloads)
-    return Artifact(
+    platforms = _platforms(identity, contents.libraries)
+    sets = load_sets(contents.libraries, policy.nvidia, platforms, contents.manifest.preloads)
+    artifact = Artifact(
         id=artifact_id(channel, file),
         file=file,
         channel=channel,
@@ -72,7 +76,7 @@ def artifact_of(run: Run, channel: str, file: str, read: Read, identity: Identit
         purl=_purl(contents.manifest, name or file, identity.version, file),
         sha256=read.sha256,
         size=read.size,
-        platforms=identity.platforms,
+        platforms=platforms,
         tags=identity.tags,
         official=official,
         product=package.product if package else "",
@@ -85,6 +89,16 @@ def artifact_of(run: Run, channel: str, file: str, read: Read, identity: Identit
         libraries=contents.libraries,
         manifest=contents.manifest,
     )
+    return worked_out(artifact, policy)
+
+
+def _platforms(identity: Identity, libraries: tuple[Library, ...]) -> tuple[str, ...]:
+    """A plain linux tag names no C library: it is what a build on Alpine gets too."""
+    is_plain = bool(identity.tags) and all("-linux_" in tag for tag in identity.tags)
+    systems = {library.system or system_of(ModuleTag.of(library.name).platform) for library in libraries}
+    if is_plain and "musl" in systems and "linux" not in systems:
+        return tuple(f"musl-{cpu_of(platform)}" for platform in identity.platforms)
+    return identity.platforms
 
 
 def _known_spelling(run: Run, protocol: str, name: str) -> str:

@@ -1,22 +1,21 @@
 """Runs the rules. The one place where findings are filtered and the verdict is set."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import SEVERITIES, Finding, Report, Severity, Skipped, fingerprint, verdict_of
-from auditor.checks import RULES
+from auditor.checks import RULES, is_loss
 from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
+from auditor.compare.ort import is_product
+from auditor.compare.releases import History, KnownBuilds
 from auditor.model.facts import Problem
 from auditor.pipeline.collected import NOT_SELECTED, Collected
-from auditor.pipeline.past_releases import known_ort_builds
-from auditor.pipeline.recurring import mark_recurring
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
 from auditor.prose import counted
 from auditor.settings.baseline import apply_baseline
 from auditor.settings.waivers import apply_waivers
-from auditor.storage.history import History
+from auditor.storage.catalogue import load_catalogue
 
 _RULE_ORDER = {rule.id: index for index, rule in enumerate(RULES)}
 
@@ -37,7 +36,7 @@ def audit_of(run: Run, collected: Collected, previous: History | None) -> Audit:
         requirements=requirements,
         self_built=run.options.self_built,
         previous=previous,
-        known=known_ort_builds(collected.artifacts),
+        known=[KnownBuilds("catalogue", load_catalogue())] if any(map(is_product, collected.artifacts)) else [],
     )
 
 
@@ -50,11 +49,10 @@ def judge(run: Run, title: str, collected: Collected, audit: Audit) -> Report:
     findings = [finding for finding in findings if _is_selected(run, finding, files)]
     compared_with: tuple[str, ...] = ()
     if audit.previous:
-        findings = mark_recurring(findings, artifacts, audit.previous)
+        findings = _marked_against(findings, artifacts, audit.previous)
         compared_with = audit.previous.compared_with(artifacts, run.policy)
 
-    today = datetime.now(UTC).date()
-    findings, waiver_notices = apply_waivers(findings, options.config.waivers, files, today, run.policy)
+    findings = apply_waivers(findings, options.config.waivers, files, run.today, run.policy)
     if options.baseline:
         findings = apply_baseline(findings, options.baseline)
     findings.sort(key=_place_in_report)
@@ -67,7 +65,7 @@ def judge(run: Run, title: str, collected: Collected, audit: Audit) -> Report:
         findings=tuple(findings),
         problems=tuple(sorted(problems, key=lambda problem: (problem.subject, problem.reason))),
         skipped=tuple(sorted({*collected.skipped, *skipped})),
-        notices=tuple(dict.fromkeys(collected.notices + _quick_notices(artifacts) + waiver_notices)),
+        notices=tuple(dict.fromkeys(collected.notices + _quick_notices(artifacts))),
         listings=tuple(collected.listings),
         compared_with=compared_with,
         interrupted=run.stop.is_set(),
@@ -111,14 +109,15 @@ def _finding(rule: Rule, fault: Fault, configured: Severity | None) -> Finding:
         package=about.package,
         version=about.version,
         platform=platform,
-        member=member,
+        member=str(member),
         declared=fault.declared,
         source=fault.source,
         found=fault.found,
         evidence=fault.evidence,
         message=fault.message,
-        subjects=fault.subjects,
-        required=fault.required,
+        subjects=tuple(map(str, fault.subjects)),
+        required=tuple(map(str, fault.required)),
+        demanded=fault.demanded,
         fingerprint=fingerprint(*identity),
     )
 
@@ -139,6 +138,17 @@ def _is_selected(run: Run, finding: Finding, files: dict[str, str]) -> bool:
     if finding.artifact and finding.artifact not in files:
         return False
     return run.selection.has_platform([finding.platform])
+
+
+def _marked_against(findings: list[Finding], artifacts: list[Artifact], history: History) -> list[Finding]:
+    """Tells the warnings that the last release had too from those that it did not."""
+    by_id = {artifact.id: artifact for artifact in artifacts}
+    marked = []
+    for finding in findings:
+        if finding.severity == "warning" and finding.artifact in by_id and not is_loss(finding):
+            finding = history.marked(finding, by_id[finding.artifact])
+        marked.append(finding)
+    return marked
 
 
 def _place_in_report(finding: Finding) -> tuple[bool, int, int, str, str, str]:

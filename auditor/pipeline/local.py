@@ -139,7 +139,7 @@ def _name_on_upload(file: str, manifest: Manifest) -> str:
 
 
 def _fitting(run: Run, candidate: Candidate, protocol: str) -> list[str]:
-    return [name for name in candidate.channels or [protocol] if run.policy.channels[name].protocol == protocol]
+    return [name for name in candidate.channels or [protocol] if run.policy.protocol_of(name) == protocol]
 
 
 def _note_if_stray(run: Run, collected: Collected, candidate: Candidate) -> bool:

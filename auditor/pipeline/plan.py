@@ -66,7 +66,7 @@ def make_plan(run: Run, requests: Sequence[Request]) -> Plan:
 def _ask(run: Run, request: Request, package: str) -> list[_ListedPackage]:
     """A package's files and, for a NuGet meta package, those of its parts."""
     answer = [_list(run, request.channel, package, request.version)]
-    if run.policy.channels[request.channel].protocol != "nuget" or not answer[0].listing.files:
+    if run.policy.protocol_of(request.channel) != "nuget" or not answer[0].listing.files:
         return answer
     known = run.policy.package("nuget", package, request.version)
     if known and (not known.cuda or known.system):
@@ -120,5 +120,5 @@ def _is_wanted(run: Run, collected: Collected, channel: str, file: RemoteFile) -
         return False
     if name and name.platforms:
         return run.selection.has_platform(name.platforms)
-    package = run.policy.any_package(run.policy.channels[channel].protocol, file.package, None)
+    package = run.policy.package_on(channel, file.package, None)
     return package is None or run.selection.has_platform([package.system])

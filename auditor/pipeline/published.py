@@ -6,25 +6,23 @@ from dataclasses import replace
 
 from auditor.analysis.dependencies import ort_dependencies
 from auditor.analysis.findings import Report
+from auditor.checks import traits_of
 from auditor.checks.base import Recorded
-from auditor.checks.support.ort_resolution import ort_requirements
+from auditor.compare.ort import ort_requirements
 from auditor.errors import AuditError
 from auditor.model.facts import Problem
 from auditor.model.versions import Version
-from auditor.pipeline.against import validate_against
 from auditor.pipeline.collected import Collected
+from auditor.pipeline.earlier import gather_earlier, validate_against
 from auditor.pipeline.gather import gather
 from auditor.pipeline.judge import audit_of, judge
 from auditor.pipeline.plan import Plan, make_plan
-from auditor.pipeline.previous import gather_previous
 from auditor.pipeline.requests import requests_for
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
-# What a channel that is still indexing looks like, once its files are read.
-_WORTH_WAITING_FOR = ("artifact-missing", "broken-dependency")
 
 
 def audit_published(
@@ -63,7 +61,7 @@ def _wait_is_over(run: Run, deadline: float) -> bool:
 def _awaited(report: Report) -> list[str]:
     on_wheel = {artifact.id for artifact in report.artifacts if artifact.manifest.kind == "wheel"}
     findings = (each for each in report.findings if not each.excused and each.artifact not in on_wheel)
-    return [finding.declared for finding in findings if finding.rule in _WORTH_WAITING_FOR]
+    return [finding.declared for finding in findings if traits_of(finding.rule).worth_waiting]
 
 
 def _audit(
@@ -71,7 +69,7 @@ def _audit(
 ) -> Report:
     collected = gather(run, plan)
     versions = _dependency_versions(run, collected)
-    history = gather_previous(run, collected, published=True, earlier=earlier)
+    history = gather_earlier(run, collected, published=True, earlier=earlier)
     audit = replace(audit_of(run, collected, history), published=True, dependency_versions=versions, recorded=recorded)
     return judge(run, title, collected, audit)
 
@@ -80,7 +78,7 @@ def _dependency_versions(run: Run, collected: Collected) -> dict[tuple[str, str]
     """By channel and package key: the versions of ORT's packages that the artifacts depend on."""
     needed = set()
     for artifact in collected.artifacts:
-        if run.policy.channels[artifact.channel].protocol == "github":
+        if artifact.protocol == "github":
             continue
         for dependency in [*ort_dependencies(artifact.manifest), *ort_requirements(artifact, run.policy)]:
             needed.add((artifact.channel, dependency.name))

@@ -50,7 +50,7 @@ def packages_for(run: Run, channel: str, among: Sequence[str], wanted: Sequence[
             names += known
         elif any(_known_names(run, other, text) for other in among):
             continue
-        elif run.policy.channels[channel].protocol == "maven" and ":" not in text:
+        elif run.policy.protocol_of(channel) == "maven" and ":" not in text:
             names.append(f"{_MAVEN_GROUP}:{text}")
         else:
             names.append(text)
@@ -58,7 +58,7 @@ def packages_for(run: Run, channel: str, among: Sequence[str], wanted: Sequence[
 
 
 def _known_names(run: Run, channel: str, text: str) -> list[str]:
-    protocol = run.policy.channels[channel].protocol
+    protocol = run.policy.protocol_of(channel)
     if protocol == "github":
         return [text] if "*" in text or run.policy.any_package(protocol, text, None) else []
     # A pattern stays within the product. A whole name needs no --product.
@@ -110,7 +110,7 @@ def offered_on(run: Run, channels: Sequence[str], packages: Sequence[str]) -> di
 
 def _is_optional(run: Run, channel: str, name: str) -> bool:
     """Such a package may lag behind, or number its versions in its own way, so it sets no `latest`."""
-    protocol = run.policy.channels[channel].protocol
+    protocol = run.policy.protocol_of(channel)
     for package in run.policy.packages:
         if (package.protocol, package.name, package.product) == (protocol, name, run.product):
             return package.optional

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Self, TypeVar
 
 from auditor.analysis.selection import Selection, parse_python
@@ -45,6 +46,8 @@ class Run:
         # The channels that must have the version. Any other may lag behind.
         self.insisted_on = self.selection.channels
         self.flags = _flags(options)
+        # A waiver's last day is told by UTC, so that no machine's time zone changes a verdict.
+        self.today = datetime.now(UTC).date()
         self.stop = threading.Event()
         self.cache = Cache(options.cache_dir, self.progress.notice) if options.cache else None
         self.http = Http(timeout=options.timeout, stop=self.stop, notice=self.progress.notice)

@@ -1,25 +1,32 @@
-"""A flag that names something which is not there must not pass for an audit of it."""
+"""A flag that names something which is not there must not pass for an audit of it. An idle waiver gets a notice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.findings import Report, verdict_of
+from auditor.analysis.findings import Finding, Report, verdict_of
 from auditor.analysis.selection import Selection, parse_python
 from auditor.model.facts import Problem
 from auditor.model.platforms import parse_selector
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT
+from auditor.settings.waivers import waiver_notices
 
 
 def with_unmatched_flags(run: Run, report: Report, channels: Sequence[str] = ()) -> Report:
     """Each of `channels` must have got a file too."""
+    report = replace(report, notices=(*report.notices, *idle_waivers(run, report.findings, report.artifacts)))
     # What was not read may be what the flag names, and the report is no pass as it stands.
-    broken = [each for each in report.findings if each.rule == "invalid-package" and not each.artifact]
+    broken = [each for each in report.findings if each.is_broken_file]
     if report.problems or any(each.reaches(report.fail_on) for each in broken):
         return report
     problems = tuple(unmatched_flags(run, report.artifacts, channels))
     return replace(report, problems=problems, verdict=verdict_of(report.findings, problems, report.fail_on))
+
+
+def idle_waivers(run: Run, findings: Sequence[Finding], artifacts: Iterable[Artifact]) -> list[str]:
+    files = {artifact.id: artifact.file for artifact in artifacts}
+    return list(dict.fromkeys(waiver_notices(findings, run.options.config.waivers, files, run.today, run.policy)))
 
 
 def unmatched_flags(run: Run, artifacts: Sequence[Artifact], channels: Sequence[str] = ()) -> list[Problem]:

@@ -45,6 +45,10 @@ class ProviderEntry(Table):
     flavour: str = ""
     module_strings: tuple[str, ...] = ()
 
+    @property
+    def key(self) -> str:
+        return self.flavour or self.name.lower()
+
 
 @dataclass(frozen=True)
 class EntryPoints(Table):
@@ -53,6 +57,10 @@ class EntryPoints(Table):
     built_in: dict[str, str]
     libraries: tuple[LibraryEntry, ...]
     providers: tuple[ProviderEntry, ...]
+
+    def built_in_names(self) -> set[str]:
+        """The providers that can be part of a core."""
+        return {*self.built_in, *(provider.key for provider in self.providers if not provider.role)}
 
     def sought(self) -> set[str]:
         """Every symbol and string that the readers must look for."""

@@ -14,8 +14,6 @@ from auditor.prose import listed
 
 # Its `f` target covers no other architecture, and no other one covers it.
 _ALONE_IN_FAMILY = 101
-# Follows a GPU among a finding's subjects, where some of the kernels run on it.
-PARTLY = "partly"
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,6 @@ class Coverage:
     # The newest PTX that the driver must compile for it. Empty when cubins do.
     ptx_version: str
 
-    @property
-    def subject(self) -> str:
-        """How a finding names the gap. A gap that has grown to the whole GPU is another fault."""
-        return f"sm_{self.gpu.sm} {PARTLY}" if self.extent == "part" else f"sm_{self.gpu.sm}"
-
 
 def gaps_in_words(gaps: Iterable[Coverage]) -> str:
     """Such as "no code for H100 (sm_90); 41 of 270 kernel groups lack RTX 5090 (sm_120)"."""
@@ -99,14 +92,9 @@ class Targets:
         )
 
     @property
-    def lacks_groups(self) -> bool:
-        """Version 0.1.0 stored only the targets, and those cannot tell which GPUs are served."""
-        return bool(self.cubin or self.ptx) and not self.groups
-
-    @property
-    def lacks_ptx_versions(self) -> bool:
-        """Version 0.1.0 did not store them."""
-        return self.lacks_groups or any(each.ptx and not each.ptx_version for each in self.groups)
+    def knows_drivers(self) -> bool:
+        """Whether the version of all its PTX is known, and so the driver that compiles it."""
+        return all(each.ptx_version for each in self.groups if each.ptx)
 
     @cached_property
     def oldest(self) -> int:

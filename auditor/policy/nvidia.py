@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from auditor.errors import UsageError
 from auditor.model.versions import numbers
 from auditor.policy.validation import Table
 
@@ -117,6 +118,12 @@ class Nvidia(Table):
             if any(f"{suffix}.".startswith(f"{known}.") for known in toolkit.suffixes(stem)):
                 majors.add(major)
         return frozenset(majors)
+
+
+def parse_driver(text: str) -> str:
+    if numbers(text) < (100,):
+        raise UsageError(f"'{text}' is not a driver version; write it like 535 or 550.54.15")
+    return text.strip()
 
 
 def _among(stem: str, patterns: tuple[str, ...]) -> bool:

@@ -90,6 +90,10 @@ class Systems(Table):
         """Those that have this glibc or a newer one."""
         return [each for each in self.distributions if numbers(each.glibc) >= numbers(glibc)]
 
+    def distributions_between(self, family: str, old: str, new: str) -> list[str]:
+        """The names of those that have the old version of GLIBC, GLIBCXX or CXXABI, and not the new one."""
+        return [each.name for each in self.distributions if numbers(old) <= numbers(each.newest(family)) < numbers(new)]
+
     def runtime_too_old(self, runtime: str, library: Library) -> bool:
         """Whether an msvcp140.dll of version `runtime` lacks the std::mutex that the library's toolset expects."""
         return numbers(runtime) < numbers(self.mutex_toolset) <= numbers(library.linker or "")

@@ -4,13 +4,13 @@ import posixpath
 import textwrap
 from collections import defaultdict
 
+from auditor.analysis.faults import timeless_path
 from auditor.model.filenames import parse_file_name, tag_python
 from auditor.model.versions import numbers
 from auditor.prose import listed
 from auditor.reports.groups import Group
 from auditor.reports.safe import printable
 from auditor.reports.terminal import TONES, Terminal
-from auditor.settings.baseline import timeless_path
 
 _MEMBERS_SHOWN = 4
 _LABEL_COLUMNS = 12

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from auditor.analysis.faults import Subject, is_aspect
 from auditor.analysis.findings import Finding
+from auditor.checks import traits_of
 from auditor.model.filenames import parse_file_name
 from auditor.prose import listed
 
 _PACKAGES_NAMED = 2
-# These judge a package across its files, and name any one of them.
-_RULES_ACROSS_FILES = ("artifact-missing", "platform-gap", "regression")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Group:
 
     @property
     def members(self) -> list[str]:
-        return _distinct(finding.member for finding in self.findings if not _is_placeholder(finding.member))
+        return _distinct(finding.member for finding in self.findings if not is_aspect(finding.member))
 
     @property
     def sources(self) -> list[str]:
@@ -53,7 +53,7 @@ class Group:
             name = parse_file_name(file_of(finding))
             if finding.platform:
                 platforms.append(finding.platform)
-            elif name and finding.rule not in _RULES_ACROSS_FILES:
+            elif name and not traits_of(finding.rule).across_files:
                 platforms += name.platforms
         return _distinct(platforms)
 
@@ -122,7 +122,7 @@ def file_of(finding: Finding) -> str:
 
 def is_about_all_files(finding: Finding) -> bool:
     """A package's wheels lack a Python or a platform together. The finding names one, which is not at fault."""
-    if finding.rule not in _RULES_ACROSS_FILES or finding.platform or finding.subjects == ("size",):
+    if not traits_of(finding.rule).across_files or finding.platform or finding.subjects == (Subject.SIZE,):
         return False
     name = parse_file_name(file_of(finding))
     return bool(name and name.platforms)
@@ -133,11 +133,6 @@ def name_of(finding: Finding) -> str:
     if finding.package == "*":
         return "release"
     return finding.package or file_of(finding) or finding.member or "release"
-
-
-def _is_placeholder(member: str) -> bool:
-    """Such as "(platforms)". It is no file, and only keeps a package's faults apart."""
-    return member.startswith("(") and member.endswith(")")
 
 
 def _titled(name: str, version: str, channels: list[str]) -> str:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from auditor import __version__
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
-from auditor.analysis.needs import Build, nvidia_imports
+from auditor.analysis.needs import Needs, nvidia_imports
 from auditor.model.library import Library
 from auditor.policy import load_policy
 from auditor.prose import counted, listed
@@ -53,7 +53,7 @@ def render(report: Report) -> str:
     )
 
 
-def _libraries(artifact: Artifact, build: Build) -> list[tuple[Library, list[str]]]:
+def _libraries(artifact: Artifact, build: Needs) -> list[tuple[Library, list[str]]]:
     """A build's libraries, each with what it imports of NVIDIA's."""
     nvidia = load_policy().nvidia
     libraries = []

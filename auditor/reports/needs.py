@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import expectations, macos_floor
-from auditor.analysis.needs import Build
+from auditor.analysis.needs import Needs
 from auditor.model.versions import numbers
 from auditor.policy.declarations import TOPIC_NAMES, named_majors
 from auditor.prose import listed
@@ -13,12 +13,12 @@ from auditor.prose import listed
 NOTHING = "-"
 
 
-class Needs(NamedTuple):
+class Figures(NamedTuple):
     declared: str
     found: str
 
 
-def gpu_needs(artifact: Artifact, build: Build) -> Needs:
+def gpu_needs(artifact: Artifact, build: Needs) -> Figures:
     declared = []
     for topic in ("cuda", "cudnn"):
         stated = next(expectations(artifact, topic), None)
@@ -32,10 +32,10 @@ def gpu_needs(artifact: Artifact, build: Build) -> Needs:
         found = ["CUDA unknown"]
     if build.cudnn:
         found.append(named_majors("cudnn", build.cudnn))
-    return Needs(listed(declared) or NOTHING, listed(found))
+    return Figures(listed(declared) or NOTHING, listed(found))
 
 
-def system_needs(builds: list[tuple[Artifact, Build]]) -> Needs:
+def system_needs(builds: list[tuple[Artifact, Needs]]) -> Figures:
     """Of builds that share a row, the highest of each floor."""
     floors = defaultdict(list)
     needs = defaultdict(list)
@@ -48,10 +48,10 @@ def system_needs(builds: list[tuple[Artifact, Build]]) -> Needs:
             if need and floor:
                 floors[topic].append(floor.value)
     if needs:
-        return Needs(_highest(floors) or NOTHING, _highest(needs))
+        return Figures(_highest(floors) or NOTHING, _highest(needs))
     if any(artifact.libraries for artifact, _ in builds):
-        return Needs(NOTHING, NOTHING)
-    return Needs(NOTHING, "no libraries")
+        return Figures(NOTHING, NOTHING)
+    return Figures(NOTHING, "no libraries")
 
 
 def _highest(versions: dict[str, list[str]]) -> str:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from auditor.analysis.faults import Aspect, Subject
 from auditor.analysis.findings import SEVERITIES, Finding, Report
+from auditor.checks import traits_of
 from auditor.reports.groups import Group, groups_of
-
-_REGRESSION = "regression"
-_GPU_COVERAGE = "gpu-coverage"
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,14 @@ class Outline:
 
 def outline_of(report: Report) -> Outline:
     outline = Outline()
-    regressions = [finding for finding in report.findings if finding.rule == _REGRESSION]
+    regressions = [finding for finding in report.findings if _is_regression(finding)]
     for group in sorted(groups_of(report.findings), key=urgency):
         remark = _remark(group, regressions)
         if group.first.reaches("error") or group.first.reaches(report.fail_on):
             outline.pressing.append(group)
         elif remark or group.first.severity == "note":
             outline.asides.append(Aside(group, remark))
-        elif group.first.rule == _REGRESSION:
+        elif _is_regression(group.first):
             outline.pressing.append(group)
         else:
             outline.warnings.append(group)
@@ -53,7 +52,7 @@ def outline_of(report: Report) -> Outline:
 
 def urgency(group: Group) -> tuple[bool, int, int]:
     """A sort key: the most urgent comes first."""
-    if group.first.rule == _REGRESSION:
+    if _is_regression(group.first):
         # A loss inside a build breaks those who upgrade. A lost Python or a larger file does not.
         age = 0 if group.first.platform else 1
     elif any(finding.new for finding in group.findings):
@@ -70,17 +69,20 @@ def _remark(group: Group, regressions: list[Finding]) -> str:
         return group.excuse
     if group.also_in:
         return f"also in {group.also_in}"
-    if group.first.rule == _GPU_COVERAGE and any(_is_told(finding, regressions) for finding in group.findings):
-        return f"see {_REGRESSION}"
-    if group.first.rule == _REGRESSION and group.first.severity == "note":
+    for loss in regressions:
+        if any(_is_told(finding, loss) for finding in group.findings):
+            return f"see {loss.rule}"
+    if _is_regression(group.first) and group.first.severity == "note":
         return f"{group.first.declared} {group.first.source}"
     return ""
 
 
-def _is_told(gap: Finding, regressions: list[Finding]) -> bool:
+def _is_regression(finding: Finding) -> bool:
+    return traits_of(finding.rule).losses_under == Aspect.SINCE_LAST_RELEASE
+
+
+def _is_told(gap: Finding, loss: Finding) -> bool:
     """Every GPU that was lost is a regression, so any others in the gap were missing before as well."""
-    for loss in regressions:
-        same_build = loss.artifact == gap.artifact and loss.platform == gap.platform
-        if same_build and set(loss.subjects) & set(gap.subjects):
-            return True
-    return False
+    if _is_regression(gap) or (loss.artifact, loss.platform) != (gap.artifact, gap.platform):
+        return False
+    return any(Subject(subject).is_gpu for subject in set(loss.subjects) & set(gap.subjects))

@@ -6,10 +6,12 @@ from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report
-from auditor.analysis.needs import Build
+from auditor.analysis.needs import Needs
+from auditor.checks import traits_of
+from auditor.policy.declarations import MAJOR_TOPICS
 from auditor.prose import listed
 from auditor.reports.groups import Group, groups_of, is_about_all_files, name_of
-from auditor.reports.needs import NOTHING, Needs, gpu_needs, system_needs
+from auditor.reports.needs import NOTHING, Figures, gpu_needs, system_needs
 from auditor.reports.outline import urgency
 
 HEADER = ("channel", "package", "platform", "declared", "found", "verdict", "why")
@@ -24,10 +26,10 @@ class Row:
     channel: str
     package: str
     platform: str
-    needs: Needs
+    needs: Figures
     verdict: RowVerdict
     # Empty for a package that is absent or cannot be opened.
-    builds: tuple[tuple[Artifact, Build], ...] = ()
+    builds: tuple[tuple[Artifact, Needs], ...] = ()
     groups: tuple[Group, ...] = ()
 
     @property
@@ -50,7 +52,7 @@ class Row:
     @property
     def mismatch(self) -> bool:
         """Whether the row's own figures are the fault."""
-        return any(group.first.rule.endswith(("-major", "-mixed")) for group in self.causes)
+        return any(traits_of(group.first.rule).topic in MAJOR_TOPICS for group in self.causes)
 
     def cells(self) -> dict[str, str]:
         values = (self.channel, self.package, self.platform, *self.needs, self.verdict, self.why)
@@ -66,7 +68,7 @@ class _RowKey:
     verdict: RowVerdict
     rules: frozenset[str]
     gpu_platform: str = ""
-    gpu_needs: Needs | None = None
+    gpu_needs: Figures | None = None
 
 
 def rows_of(report: Report) -> list[Row]:
@@ -95,7 +97,7 @@ def _rows_of_builds(report: Report, by_artifact: dict[str, list[Finding]]) -> li
         package = artifact.package or artifact.file
         if artifact.package and several_versions:
             package += f" {artifact.version}"
-        for build in artifact.builds or (Build(platform=""),):
+        for build in artifact.builds or (Needs(platform=""),):
             own = _findings_of(build, artifact, by_artifact[artifact.id])
             key = _RowKey(
                 artifact.channel or NOTHING,
@@ -137,7 +139,7 @@ def _rows_without_a_build(report: Report, unplaced: list[Finding]) -> list[Row]:
             channel=channel or NOTHING,
             package=package,
             platform=_platforms([finding.platform for finding in findings if finding.platform]),
-            needs=Needs(NOTHING, NOTHING),
+            needs=Figures(NOTHING, NOTHING),
             verdict=_verdict(report, findings),
             groups=_by_urgency(findings),
         )
@@ -149,7 +151,7 @@ def _has_several_versions(report: Report) -> bool:
     return len({artifact.release for artifact in report.artifacts}) > 1
 
 
-def _findings_of(build: Build, artifact: Artifact, findings: list[Finding]) -> list[Finding]:
+def _findings_of(build: Needs, artifact: Artifact, findings: list[Finding]) -> list[Finding]:
     """A finding that names no platform of the artifact counts for all of them."""
     other_platforms = {each.platform for each in artifact.builds} - {build.platform, ""}
     return [finding for finding in findings if finding.platform not in other_platforms]

@@ -11,32 +11,13 @@ from typing import TypeVar
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report, fingerprint
 from auditor.analysis.selection import Selection
+from auditor.checks import traits_of
 from auditor.checks.base import Recorded, Skip, Unchecked
 from auditor.model.listing import Listing
 from auditor.model.versions import Version
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
 
-REPLACED = "artifact-replaced"
-REMOVED = "artifact-removed"
-MISSING = "artifact-missing"
-INVALID = "invalid-package"
-DRIFT = "channel-drift"
-REGRESSION = "regression"
-PLATFORM_GAP = "platform-gap"
-NOTHING_TO_JUDGE = Skip.code
-INPUT_LACKING = Unchecked.code
-# These have nothing to judge once the broken file, or the import, is gone.
-_MENDED_BY_ABSENCE = (INVALID, "msvc-runtime")
-# The declaration that each rule is skipped without.
-_TOPIC_OF = {
-    "cuda-major": "cuda",
-    "cudnn-major": "cudnn",
-    "tensorrt-major": "tensorrt",
-    "glibc-floor": "glibc",
-    "macos-floor": "macos",
-    "msvc-runtime": "msvc",
-}
 _OnChannel = TypeVar("_OnChannel", Artifact, Finding, Listing, Recorded)
 
 
@@ -63,7 +44,7 @@ def regained_witness(artifact: Artifact, platform: str, subject: str) -> str:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Release:
+class ChannelAudit:
     product: str
     channel: str
     version: Version
@@ -92,11 +73,12 @@ class Release:
     def can_judge(self, rule: str, harmless: frozenset[str], witnesses: frozenset[str]) -> bool:
         """Most skips concern a part of a rule. One that stood beside the finding is `harmless`: it did not hide it."""
         in_the_way = self.skips(rule) - harmless
-        if rule in _MENDED_BY_ABSENCE:
-            in_the_way -= {NOTHING_TO_JUDGE}
+        traits = traits_of(rule)
+        if traits.mended_by_absence:
+            in_the_way -= {Skip.code}
         # A skip does not say which package lacks a declaration, and it is often one on another channel.
-        if rule in _TOPIC_OF and witnesses <= self._witnesses_declaring(_TOPIC_OF[rule]):
-            in_the_way -= {INPUT_LACKING}
+        if traits.topic and witnesses <= self._witnesses_declaring(traits.topic):
+            in_the_way -= {Unchecked.code}
         return self.complete and not in_the_way
 
     def _witnesses_declaring(self, topic: str) -> set[str]:
@@ -118,14 +100,14 @@ class AuditedVersion:
     regained: dict[str, set[str]] = field(default_factory=dict)
 
 
-def release_of(run: Run, audited: AuditedVersion, channel: str) -> Release:
+def release_of(run: Run, audited: AuditedVersion, channel: str) -> ChannelAudit:
     report = audited.report
     nightly = run.policy.channels[channel].nightly
     complete = _is_complete(report, channel)
     findings = []
     for finding in _on(channel, report.findings):
         # A required file that could not be fetched is not missing.
-        if finding.severity != "note" and (complete or finding.rule != MISSING):
+        if finding.severity != "note" and (complete or not traits_of(finding.rule).absence):
             findings.append(finding)
     artifacts = _on(channel, report.artifacts)
     peers = tuple(sorted({artifact.channel for artifact in report.artifacts}))
@@ -137,7 +119,7 @@ def release_of(run: Run, audited: AuditedVersion, channel: str) -> Release:
     compared_channel = run.policy.channels[channel].follows.lower() if nightly else channel
     for before in _on(compared_channel, audited.earlier):
         witnesses.update(compared_witness(before, platform) for platform in _platforms(before))
-    return Release(
+    return ChannelAudit(
         product=run.product,
         channel=channel,
         version=audited.version,
@@ -165,7 +147,7 @@ def _is_complete(report: Report, channel: str) -> bool:
 
 def _without_broken_packages(artifacts: list[Artifact], findings: list[Finding]) -> list[Artifact]:
     """A file that could not be opened may hold any fault, so the rest of its package proves nothing."""
-    broken = {package_key(each.package) for each in findings if each.rule == INVALID and not each.artifact}
+    broken = {package_key(each.package) for each in findings if each.is_broken_file}
     return [artifact for artifact in artifacts if package_key(artifact.package) not in broken]
 
 

@@ -76,9 +76,7 @@ def _continues(strand: Strand, filed: Filed) -> bool:
     track = marker.track(strand.channel)
     if not track or not _is_in_scope(strand, filed):
         return False
-    # The earliest markers hold no strands, and there the subject has to do.
-    is_named = strand.key in marker.strands if marker.strands else strand.subjects & marker.subjects
-    if not is_named:
+    if not marker.names(strand.key, strand.subjects):
         return False
     if strand.scope.nightly or _overlaps(strand, track):
         return True

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.analysis.selection import Selection
+from auditor.checks import traits_of
 from auditor.model.platforms import cpu_of
 from auditor.model.versions import Version
-from auditor.scan.audited import REMOVED, REPLACED, Release, token, union
+from auditor.scan.audited import ChannelAudit, union
 from auditor.scan.filed import Filed
-from auditor.scan.marker import Track
-from auditor.scan.sightings import EVERYTHING
+from auditor.scan.marker import EVERYTHING, Track
 from auditor.scan.strands import Strand
 from auditor.scan.survey import Survey
 
@@ -62,10 +62,6 @@ def ending_of(filed: Filed, track: Track, strands: Sequence[Strand], survey: Sur
 
 
 def _takes_in(selection: Selection, track: Track) -> bool:
-    if not track.platforms:
-        # The earliest markers do not say which parts they need. A package's witness is all that they have.
-        needs_all_packages = track.witnesses == {token("channel", track.channel)}
-        return not (selection.platforms or selection.pythons or (selection.packages and needs_all_packages))
     if selection.packages:
         for package in track.packages - set(selection.packages):
             if package == EVERYTHING or not selection.has_package(package):
@@ -83,15 +79,15 @@ def _mended(strands: list[Strand]) -> Ending | None:
     return Ending("mended", max(versions)) if versions else None
 
 
-def _from_releases(rule: str, track: Track, releases: list[Release], strands: list[Strand]) -> Ending | Doubt:
+def _from_releases(rule: str, track: Track, releases: list[ChannelAudit], strands: list[Strand]) -> Ending | Doubt:
     oldest = releases[0]
     is_same_release = oldest.version == track.last
     if is_same_release and track.witnesses and track.witnesses <= oldest.withdrawn:
         return Ending("withdrawn", track.last)
-    judges = [release for release in releases if release.can_judge(rule, track.harmless_skips(rule), track.witnesses)]
+    judges = [release for release in releases if release.can_judge(rule, track.skip_codes, track.witnesses)]
     if is_same_release and oldest in judges:
         seen = oldest.witnesses | oldest.withdrawn
-        if rule in (REPLACED, REMOVED):
+        if traits_of(rule).recorded:
             # A file that is still replaced or removed is accounted for.
             for strand in strands:
                 seen |= union(each.witnesses for each in strand.sightings)
@@ -100,13 +96,11 @@ def _from_releases(rule: str, track: Track, releases: list[Release], strands: li
     known_since = Version.parse(track.gone_in)
     if known_since and known_since > track.last:
         return Ending("mended", known_since)
-    # The earliest markers hold no proofs.
-    wanted = track.proofs or track.witnesses
     offered: frozenset[str] = frozenset()
     for release in judges:
         if release.version > track.last:
             offered |= release.witnesses
-            if wanted and wanted <= offered:
+            if track.proofs and track.proofs <= offered:
                 return Ending("mended", release.version)
     if not judges:
         return Doubt(f"{rule} was skipped")

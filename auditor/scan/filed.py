@@ -6,7 +6,7 @@ from functools import cached_property
 from auditor.model.facts import Problem
 from auditor.model.versions import Version
 from auditor.policy.channels import ORT
-from auditor.scan.audited import Release, package_witness
+from auditor.scan.audited import ChannelAudit, package_witness
 from auditor.scan.marker import Body, names_channel
 from auditor.scan.strands import IssueScope, Onset, scope_of
 from auditor.scan.tracker import LABEL, Issue, Tracker
@@ -28,14 +28,10 @@ class Filed:
     def product(self) -> str:
         return self.body.marker.product or ORT
 
-    def concerns(self, release: Release) -> bool:
+    def concerns(self, release: ChannelAudit) -> bool:
         """Whether the release is of this issue's product. Two products can have the same version."""
-        marker = self.body.marker
-        if release.product == self.product:
-            return True
-        # Before markers named a product, --package could name any package, and only the witnesses tell which.
         packages = {package_witness(artifact.package) for artifact in release.artifacts.values()}
-        return not marker.product and not marker.witnesses.isdisjoint(packages)
+        return self.body.marker.is_about(release.product, packages)
 
     @cached_property
     def onset(self) -> Onset:

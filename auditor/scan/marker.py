@@ -5,16 +5,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from auditor.analysis.findings import Severity
 from auditor.errors import UsageError
 from auditor.model.versions import Version
-from auditor.scan.audited import INPUT_LACKING, MISSING, PLATFORM_GAP, token
+from auditor.policy.channels import ORT
+from auditor.scan.audited import token
 from auditor.storage.documents import from_data
 
 BODY_CHARACTERS = 65_536
+# In place of the packages, platforms or Pythons that an audit must take in.
+EVERYTHING = "*"
 # Of each set in a marker, the lowest are kept.
 MOST_TOKENS = 300
 _VERSION = "1"
@@ -32,9 +35,8 @@ class Track:
     channel: str
     witnesses: frozenset[str] = frozenset()
     proofs: frozenset[str] = frozenset()
+    # The skips that stood beside the finding, and so did not hide it.
     skip_codes: frozenset[str] = frozenset()
-    # Only in the earliest markers, which held hashes of the skips' messages.
-    skips: frozenset[str] = frozenset()
     packages: frozenset[str] = frozenset()
     platforms: frozenset[str] = frozenset()
     pythons: frozenset[str] = frozenset()
@@ -45,16 +47,11 @@ class Track:
 
     @property
     def first(self) -> Version:
-        """The earliest markers name only one release, unless they are of a nightly feed."""
-        return Version.of(self.first_bad or self.last_bad)
+        return Version.of(self.first_bad)
 
     @property
     def last(self) -> Version:
         return Version.of(self.last_bad)
-
-    def harmless_skips(self, rule: str) -> frozenset[str]:
-        """The codes of the skips that stood beside the finding, and so did not hide it."""
-        return self.skip_codes | {_code_of_hashed_skip(rule, hashed) for hashed in self.skips}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +85,16 @@ class Marker(Track):
                 return track
         return None
 
+    def names(self, strand: str, subjects: frozenset[str]) -> bool:
+        """The earliest markers hold no strands, and there the subject has to do."""
+        return strand in self.strands if self.strands else not subjects.isdisjoint(self.subjects)
+
+    def is_about(self, product: str, package_witnesses: set[str]) -> bool:
+        """Before markers named a product, --package could name any package, and only the witnesses tell which."""
+        if self.product:
+            return self.product == product
+        return product == ORT or not self.witnesses.isdisjoint(package_witnesses)
+
     def with_tracks(self, tracks: Sequence[Track]) -> Self:
         return replace(self, **asdict(tracks[0]), others=tuple(tracks[1:]))
 
@@ -110,21 +117,40 @@ def names_channel(body: str, channel: str) -> bool:
 
 def _read_marker(channel: str, data: str) -> Marker:
     try:
-        marker = from_data(Marker, {**json.loads(data), "channel": unquote(channel)})
+        marker = from_data(Marker, _up_to_date({**json.loads(data), "channel": unquote(channel)}))
         for track in marker.tracks:
             if track.first > track.last:
                 raise ValueError("the versions are out of order")
-    except (ValueError, TypeError, RecursionError, UsageError):
+    except (ValueError, TypeError, KeyError, RecursionError, UsageError):
         raise ValueError("its marker is damaged; restore it from the issue's edit history, or delete it") from None
     return marker
 
 
+def _up_to_date(stored: dict[str, Any]) -> dict[str, Any]:
+    """Gives the earliest markers the fields that they lack. They have only one track."""
+    if stored.get("platforms"):
+        return stored
+    witnesses = stored.get("witnesses", [])
+    return stored | {
+        "first_bad": stored.get("first_bad") or stored["last_bad"],
+        "proofs": stored.get("proofs") or witnesses,
+        "skip_codes": [
+            *stored.get("skip_codes", []),
+            *(_code_of_hashed_skip(stored["rule"], hashed) for hashed in stored.get("skips", [])),
+        ],
+        # They do not say which parts they need. A package's witness is all that they have.
+        "packages": [EVERYTHING] if witnesses == [token("channel", stored["channel"])] else [],
+        "platforms": [EVERYTHING],
+        "pythons": [EVERYTHING],
+    }
+
+
 def _code_of_hashed_skip(rule: str, hashed: str) -> str:
     """The messages named packages and versions, but the rule tells which skip could stand beside its finding."""
-    if rule == MISSING:
+    if rule == "artifact-missing":
         return "not-selected"
-    if rule != PLATFORM_GAP:
-        return INPUT_LACKING
+    if rule != "platform-gap":
+        return "input-lacking"
     return "no-previous" if hashed == _HASH_OF_NO_PREVIOUS else "partial-release"
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import SEVERITIES, Finding, Report, Skipped, verdict_of
 from auditor.model.facts import Problem
 from auditor.model.listing import Listing
 from auditor.pipeline.run import Run
+from auditor.pipeline.unmatched import idle_waivers
 from auditor.policy.channels import ORT
 from auditor.prose import listed
 from auditor.reports import render as render_audit
@@ -17,7 +17,6 @@ from auditor.reports.terminal import Terminal
 from auditor.scan.decide import Kind
 from auditor.scan.marker import Body
 from auditor.scan.survey import Survey
-from auditor.settings.waivers import apply_waivers
 
 _DONE = {"create": "filed", "update": "updated", "reopen": "reopened", "close": "closed"}
 _UNTOUCHED = {"keep": "left", "defer": "held back"}
@@ -62,13 +61,17 @@ def report_of(
     skipped: set[Skipped] = set()
     listings: list[Listing] = []
     compared_with: list[str] = []
+    of_audits: list[str] = []
     for report in survey.reports:
         for artifact in report.artifacts:
             artifacts[artifact.id] = artifact
         skipped.update(report.skipped)
         listings += report.listings
         compared_with += report.compared_with
+        of_audits += report.notices
     findings = _findings(survey.reports)
+    if survey.reports:
+        of_audits += idle_waivers(run, findings, artifacts.values())
     all_problems = _problems(run, survey, problems)
     return ScanReport(
         title=_title(survey),
@@ -78,7 +81,7 @@ def report_of(
         findings=findings,
         problems=all_problems,
         skipped=tuple(sorted(skipped)),
-        notices=tuple(dict.fromkeys([*survey.notices, *_notices(run, survey.reports), *notices])),
+        notices=tuple(dict.fromkeys([*survey.notices, *of_audits, *notices])),
         listings=tuple(listings),
         compared_with=tuple(dict.fromkeys(compared_with)),
         interrupted=run.stop.is_set(),
@@ -117,17 +120,6 @@ def _problems(run: Run, survey: Survey, with_issues: Sequence[Problem]) -> tuple
     if not survey.reports:
         return (Problem("scan", "nothing was found to audit"),)
     return ()
-
-
-def _notices(run: Run, reports: Sequence[Report]) -> list[str]:
-    """Those of the audits. A waiver is reported as unused only if no version uses it."""
-    _, about_waivers = apply_waivers([], run.options.config.waivers, {}, datetime.now(UTC).date())
-    notices = []
-    for report in reports:
-        for notice in report.notices:
-            if notice not in about_waivers or all(notice in each.notices for each in reports):
-                notices.append(notice)
-    return notices
 
 
 def render(report: ScanReport, format: str) -> str:

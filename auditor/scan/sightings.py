@@ -4,34 +4,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.faults import Subject, fault_keys
 from auditor.analysis.findings import SEVERITIES, Finding
+from auditor.checks import is_loss, traits_of
+from auditor.checks.base import Traits
 from auditor.policy.declarations import package_key
 from auditor.scan.audited import (
-    DRIFT,
-    INVALID,
-    PLATFORM_GAP,
-    REGRESSION,
-    REMOVED,
-    REPLACED,
-    Release,
+    ChannelAudit,
     compared_witness,
     package_witness,
     regained_witness,
     token,
 )
-from auditor.settings.baseline import fault_keys
-from auditor.storage.collect import is_comparison
-
-# In place of the packages, platforms or Pythons that an audit must take in.
-EVERYTHING = "*"
+from auditor.scan.marker import EVERYTHING
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    release: Release
+    release: ChannelAudit
     finding: Finding
     # What exactly is at fault, such as "CUDA 12", "sm_90" or a missing library.
-    subject: str
+    subject: Subject
     # Another rule reports the same thing, and gets the issue.
     is_echo: bool = False
 
@@ -40,16 +33,20 @@ class Sighting:
         return self.release.artifacts.get(self.finding.artifact)
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.finding.rule)
+
+    @property
     def is_loss(self) -> bool:
         """A loss is reported once, for the release that brought it, so the next one's silence proves nothing."""
-        return self.finding.rule in (REGRESSION, PLATFORM_GAP) and is_comparison(self.finding)
+        return is_loss(self.finding)
 
     @property
     def is_corrupt_package(self) -> bool:
         """As against a stray asset, which belongs to no package."""
         package = self.finding.package
         is_of_a_package = package_key(package) in self.release.asked_for and EVERYTHING not in package
-        return self.finding.rule == INVALID and is_of_a_package
+        return self.finding.is_broken_file and is_of_a_package
 
     @property
     def places(self) -> frozenset[str]:
@@ -61,11 +58,11 @@ class Sighting:
         """What another audit of the same release must offer."""
         finding, artifact = self.finding, self.artifact
         # These two ask for the file itself, so that a lost state file cannot pass for a repair.
-        if finding.rule == REMOVED:
+        if self.traits.recorded == "name":
             return frozenset({token("file", finding.member.lower())})
         if not artifact:
             return frozenset({token("channel", self.release.channel)})
-        if finding.rule == REPLACED:
+        if self.traits.recorded == "bytes":
             return frozenset({token("bytes", artifact.file.lower(), self.release.first_digests[artifact.file])})
         witnesses = {package_witness(artifact.package)}
         # A nightly build often lacks a platform, and then says nothing of that platform's faults.
@@ -88,7 +85,7 @@ class Sighting:
     @cached_property
     def proofs(self) -> frozenset[str]:
         """What a later release must offer to have mended it. None mends a replaced or a removed file."""
-        if self.finding.rule in (REPLACED, REMOVED):
+        if self.traits.recorded:
             return frozenset()
         if self.is_loss and self.artifact:
             return frozenset({regained_witness(self.artifact, self.finding.platform, self.subject)})
@@ -96,7 +93,7 @@ class Sighting:
 
     @property
     def _peers(self) -> set[str]:
-        if self.finding.rule != DRIFT:
+        if not self.traits.across_channels:
             return set()
         return {token("channel", peer) for peer in self.release.peers}
 
@@ -123,8 +120,7 @@ class Sighting:
         artifact = self.artifact
         if artifact and not artifact.python:
             return frozenset()
-        # These two judge all of a package's wheels together.
-        if artifact and self.finding.rule not in (REGRESSION, PLATFORM_GAP):
+        if artifact and not self.traits.across_files:
             return frozenset({artifact.python})
         return _as_narrowed(self.release.selection.pythons)
 
@@ -134,23 +130,23 @@ def _as_narrowed(selected: tuple[str, ...]) -> frozenset[str]:
     return frozenset(selected or (EVERYTHING,))
 
 
-def sightings_in(release: Release) -> list[Sighting]:
+def sightings_in(release: ChannelAudit) -> list[Sighting]:
     sightings = []
     for finding in release.findings:
-        for subject in subjects_of(finding):
+        for subject in _subjects_of(finding):
             sightings.append(Sighting(release, finding, subject))
     return [replace(each, is_echo=_is_told_by_another_rule(each, sightings)) for each in sightings]
 
 
-def subjects_of(finding: Finding) -> list[str]:
+def _subjects_of(finding: Finding) -> list[Subject]:
     # Each replaced file has a digest of its own as its subject, yet they were uploaded in one go.
-    if finding.rule == REPLACED:
-        return [""]
-    return sorted(key[-1] or finding.found for key in fault_keys(finding))
+    if traits_of(finding.rule).recorded == "bytes":
+        return [Subject()]
+    return sorted(key.subject or Subject(finding.found) for key in fault_keys(finding))
 
 
 def _is_relative(sighting: Sighting) -> bool:
-    return sighting.is_loss or sighting.finding.rule == DRIFT
+    return sighting.is_loss or sighting.traits.across_channels
 
 
 def _is_told_by_another_rule(sighting: Sighting, sightings: list[Sighting]) -> bool:
@@ -162,7 +158,7 @@ def _is_told_by_another_rule(sighting: Sighting, sightings: list[Sighting]) -> b
         return False
     finding = sighting.finding
     for other in sightings:
-        if _spelt_alike(other.subject) != _spelt_alike(sighting.subject):
+        if not other.subject.is_same_as(sighting.subject):
             continue
         if other.finding.excused or _is_relative(other):
             continue
@@ -171,8 +167,3 @@ def _is_told_by_another_rule(sighting: Sighting, sightings: list[Sighting]) -> b
         if is_as_severe and is_same_package and finding.platform in ("", other.finding.platform):
             return True
     return False
-
-
-def _spelt_alike(subject: str) -> str:
-    """One rule's "glibc 2.28" is another's GLIBC_2.28."""
-    return subject.lower().replace("_", " ")

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from auditor.analysis.findings import SEVERITIES
+from auditor.checks import traits_of
 from auditor.model.versions import Version
 from auditor.policy.declarations import package_key
-from auditor.scan.audited import MISSING, REMOVED, REPLACED, Release, token
+from auditor.scan.audited import ChannelAudit, token
 from auditor.scan.sightings import Sighting, sightings_in
 
 
@@ -24,7 +25,7 @@ class IssueScope(NamedTuple):
 
 
 def scope_of(rule: str, version: Version | None, *, nightly: bool) -> IssueScope:
-    if rule in (REPLACED, REMOVED):
+    if traits_of(rule).recorded:
         return IssueScope(rule, nightly=False, version=version)
     return IssueScope(rule, nightly, version=None)
 
@@ -59,7 +60,7 @@ class Strand:
     mended_in: Version | None
 
     @property
-    def release(self) -> Release:
+    def release(self) -> ChannelAudit:
         return self.sightings[0].release
 
     @property
@@ -85,7 +86,7 @@ class Strand:
 
     @property
     def onset(self) -> Onset:
-        return Onset(self.last_good, self.first_bad, is_exact=self.scope.rule == MISSING)
+        return Onset(self.last_good, self.first_bad, is_exact=traits_of(self.scope.rule).absence)
 
     @property
     def latest(self) -> list[Sighting]:
@@ -109,8 +110,8 @@ class Strand:
         return replace(self, sightings=[each for each in self.sightings if each.release.version >= version])
 
 
-def strands_of(releases: Sequence[Release]) -> list[Strand]:
-    lines: dict[tuple[str, str], list[Release]] = defaultdict(list)
+def strands_of(releases: Sequence[ChannelAudit]) -> list[Strand]:
+    lines: dict[tuple[str, str], list[ChannelAudit]] = defaultdict(list)
     for release in sorted(releases, key=lambda release: release.version):
         lines[release.product, release.channel].append(release)
     strands = []
@@ -129,12 +130,12 @@ def _key(sighting: Sighting) -> str:
     parts = [finding.rule, release.channel, package_key(finding.package), finding.platform]
     # Where a rule names no subject, the place stands in: a version that is wrong in another way is not mended.
     parts += [sighting.subject] if finding.subjects else sighting.places
-    if finding.rule in (REPLACED, REMOVED):
+    if sighting.traits.recorded:
         parts.append(str(release.version))
     return token(*parts)
 
 
-def _split(key: str, sightings: list[Sighting], line: list[Release]) -> list[Strand]:
+def _split(key: str, sightings: list[Sighting], line: list[ChannelAudit]) -> list[Strand]:
     """A release without the fault ends a strand. One that cannot tell, or lacks the package, does not."""
     strands = []
     current: list[Sighting] = []
@@ -150,14 +151,14 @@ def _split(key: str, sightings: list[Sighting], line: list[Release]) -> list[Str
     return strands
 
 
-def _mends(later: Release, sighting: Sighting) -> bool:
+def _mends(later: ChannelAudit, sighting: Sighting) -> bool:
     rule = sighting.finding.rule
     if not sighting.proofs or not later.can_judge(rule, sighting.release.skips(rule), sighting.proofs):
         return False
     return sighting.proofs <= later.witnesses
 
 
-def _last_good(first: Sighting, sightings: list[Sighting], line: list[Release]) -> Version | None:
+def _last_good(first: Sighting, sightings: list[Sighting], line: list[ChannelAudit]) -> Version | None:
     bad = {each.release.version for each in sightings}
     for release in reversed(line):
         is_earlier = release.version < first.release.version and release.version not in bad

@@ -6,23 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.faults import timeless
 from auditor.analysis.findings import Finding, Report
 from auditor.analysis.selection import Selection
+from auditor.checks import traits_of
 from auditor.checks.base import Recorded
 from auditor.model.facts import Problem
 from auditor.model.versions import Version, parse_all
 from auditor.pipeline.collected import Collected
+from auditor.pipeline.earlier import losses_against
 from auditor.pipeline.judge import audit_of, judge
 from auditor.pipeline.plan import make_plan
-from auditor.pipeline.previous import losses_against
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.requests import Request, named_channels, packages_for
 from auditor.pipeline.run import Run
 from auditor.pipeline.unmatched import unmatched_flags
 from auditor.policy.channels import ORT
-from auditor.scan.audited import REMOVED, AuditedVersion, Release, regained_witness, release_of
+from auditor.scan.audited import AuditedVersion, ChannelAudit, regained_witness, release_of
 from auditor.scan.request import ScanRequest
-from auditor.scan.sightings import subjects_of
 from auditor.scan.state import State
 from auditor.scan.windows import Window, Windows, find_windows
 from auditor.scan.withdrawn import without_withdrawn
@@ -35,7 +36,7 @@ class Survey:
     windows: dict[str, Windows] = field(default_factory=dict)
     # Those of the versions that are on a channel, and those of the ones that have vanished.
     reports: list[Report] = field(default_factory=list)
-    releases: list[Release] = field(default_factory=list)
+    releases: list[ChannelAudit] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -142,11 +143,12 @@ class _ProductSurvey:
             artifacts = {each.id: each for each in before.artifacts if (each.channel, each.family) in waiting}
             if not artifacts:
                 continue
-            for finding in losses_against(self._run, before, report):
-                artifact = artifacts.get(finding.artifact)
-                if artifact:
-                    for subject in subjects_of(finding):
-                        regained[artifact.channel].add(regained_witness(artifact, finding.platform, subject))
+            for loss in losses_against(self._run, before, report):
+                artifact = loss.about
+                if isinstance(artifact, Artifact) and artifact.id in artifacts:
+                    for subject in loss.subjects:
+                        witness = regained_witness(artifact, loss.platform, timeless(subject, artifact.version))
+                        regained[artifact.channel].add(witness)
             waiting -= {(artifact.channel, artifact.family) for artifact in artifacts.values()}
         return regained
 
@@ -198,7 +200,7 @@ def _vanished(run: Run, channel: str, version: Version, known: Sequence[Recorded
     collected = Collected(listings=asked.listings, problems=[] if asked.listings else asked.problems)
     audit = replace(audit_of(run, collected, None), published=True, recorded=files)
     report = judge(run, version.text, collected, audit)
-    removed = tuple(each for each in report.findings if each.rule == REMOVED)
+    removed = tuple(each for each in report.findings if traits_of(each.rule).recorded == "name")
     return replace(report, findings=removed, problems=tuple(collected.problems), skipped=())
 
 

@@ -2,22 +2,19 @@
 
 import re
 
+from auditor.analysis.faults import Aspect, Subject
 from auditor.analysis.findings import Finding
-from auditor.checks import find_rule
+from auditor.checks import find_rule, traits_of
 from auditor.model.filenames import parse_file_name
-from auditor.policy.gpus import PARTLY, Gpu
+from auditor.model.versions import numbers
+from auditor.policy.gpus import Gpu
 from auditor.prose import listed
 from auditor.reports.safe import printable
-from auditor.scan.audited import INVALID, MISSING, PLATFORM_GAP, REGRESSION
 from auditor.scan.faults import TrackedFault
 
 # GitHub allows 256.
 _TITLE_CHARACTERS = 240
 _HARM_CHARACTERS = 100
-# Their `found` is a phrase that can stand alone: "no wheel for 3.12 on win-x64".
-_SELF_EXPLAINING = (INVALID, MISSING, PLATFORM_GAP, REGRESSION)
-_WHOLE_PACKAGE = "(package)"
-_FUTURE_GPUS = "PTX"
 
 
 def title_of(fault: TrackedFault, release: str, gpus: tuple[Gpu, ...]) -> str:
@@ -40,7 +37,7 @@ def _platforms(findings: list[Finding]) -> list[str]:
     for finding in findings:
         platforms.add(finding.platform)
         # Of a file that could not be opened, only the name is known.
-        name = parse_file_name(finding.member) if finding.rule == INVALID and not finding.artifact else None
+        name = parse_file_name(finding.member) if finding.is_broken_file else None
         if name:
             platforms.update(name.platforms)
     return sorted(platforms - {""})
@@ -51,9 +48,9 @@ def _harm(fault: TrackedFault, gpus: tuple[Gpu, ...]) -> str:
     unserved = _unserved_gpus({each.subject for each in fault.evidence}, gpus)
     if unserved:
         return unserved
-    if all(finding.member == _WHOLE_PACKAGE for finding in findings):
+    if all(finding.member == Aspect.PACKAGE for finding in findings):
         return "the release lacks this package"
-    if fault.scope.rule in _SELF_EXPLAINING:
+    if traits_of(fault.scope.rule).found_is_title:
         found = sorted({finding.found for finding in findings})
         return shortened(listed(found, 2), _HARM_CHARACTERS)
     first = findings[0]
@@ -66,16 +63,11 @@ def _harm(fault: TrackedFault, gpus: tuple[Gpu, ...]) -> str:
     return find_rule(fault.scope.rule).summary
 
 
-def _unserved_gpus(subjects: set[str], gpus: tuple[Gpu, ...]) -> str:
+def _unserved_gpus(subjects: set[Subject], gpus: tuple[Gpu, ...]) -> str:
     """From the subjects, since the same finding may also name GPUs that an older issue has."""
-    names: dict[str, str] = {}
-    for gpu in sorted(gpus, key=lambda gpu: gpu.sm):
-        names.setdefault(f"sm_{gpu.sm}", str(gpu))
-        names.setdefault(f"sm_{gpu.sm} {PARTLY}", f"some kernels on {gpu}")
-    names[_FUTURE_GPUS] = "future GPUs"
-    if not subjects <= names.keys():
-        return ""
-    return f"no code for {listed((name for subject, name in names.items() if subject in subjects), 4, ' and ')}"
+    oldest_first = sorted(subjects, key=lambda each: (each == Subject.FUTURE_GPUS, numbers(each), each))
+    names = [subject.missing_code(gpus) for subject in oldest_first]
+    return f"no code for {listed(names, 4, ' and ')}" if all(names) else ""
 
 
 def shortened(text: str, most: int) -> str:

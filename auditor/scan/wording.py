@@ -9,7 +9,7 @@ from auditor.policy.channels import ORT
 from auditor.prose import counted, listed
 from auditor.reports.markup import code, prose, table
 from auditor.reports.safe import printable
-from auditor.scan.audited import DRIFT, INVALID, REMOVED, REPLACED, Release
+from auditor.scan.audited import ChannelAudit
 from auditor.scan.endings import Ending
 from auditor.scan.faults import TrackedFault
 from auditor.scan.marker import Marker, Track
@@ -119,9 +119,9 @@ def _row(sighting: Sighting) -> tuple[str, ...]:
     finding, artifact = sighting.finding, sighting.artifact
     if artifact:
         cells = (artifact.file, finding.member, artifact.sha256)
-    elif finding.rule == REMOVED:
+    elif sighting.traits.recorded == "name":
         cells = (finding.member, "", sighting.release.first_digests[finding.member])
-    elif finding.rule == INVALID:
+    elif finding.is_broken_file:
         cells = (finding.member, "", "")
     else:
         cells = (finding.package, finding.member, "")
@@ -131,10 +131,10 @@ def _row(sighting: Sighting) -> tuple[str, ...]:
 def _commands(fault: TrackedFault, marker: Marker) -> list[str]:
     """No address is given, as one can hold a secret."""
     product = [] if fault.product == ORT else ["--product", fault.product]
-    if fault.scope.rule in (REPLACED, REMOVED):
+    if fault.evidence[0].traits.recorded:
         words = ["scan", *product, "--since", marker.release, "--channel", ",".join(fault.channels)]
         return [shlex.join(["ort-audit", *words, "--state", "FILE"])]
-    by_release: dict[Release, list[Sighting]] = defaultdict(list)
+    by_release: dict[ChannelAudit, list[Sighting]] = defaultdict(list)
     for sighting in fault.evidence:
         by_release[sighting.release].append(sighting)
     commands = []
@@ -149,8 +149,8 @@ def _commands(fault: TrackedFault, marker: Marker) -> list[str]:
     return list(dict.fromkeys(commands))
 
 
-def _narrowing(release: Release, sightings: list[Sighting]) -> list[str]:
-    if sightings[0].finding.rule == DRIFT:
+def _narrowing(release: ChannelAudit, sightings: list[Sighting]) -> list[str]:
+    if sightings[0].traits.across_channels:
         return ["--channel", ",".join(release.peers)]
     words = ["--channel", release.channel]
     packages = {each.finding.package for each in sightings}

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from auditor.analysis.faults import Subject
 from auditor.analysis.findings import SEVERITIES, Severity
-from auditor.analysis.requirements import Requirements
 from auditor.checks import find_rule
-from auditor.checks.support.gpu_subjects import gpu_subject
+from auditor.compare.requirements import Requirements
 from auditor.errors import UsageError
 from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG
 from auditor.policy import Policy, load_policy
@@ -100,7 +100,7 @@ class Config(Table):
         for required in self.require.artifacts:
             gpus += required.gpus
         for name in gpus:
-            gpu_subject(policy, name)
+            Subject.of_gpu_named(name, policy.gpus)
 
     def rule_severities(self) -> dict[str, Severity]:
         return {find_rule(name).id: _severity(text) for name, text in self.severities.items()}

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import date
 from fnmatch import fnmatchcase
 
+from auditor.analysis.faults import Subject
 from auditor.analysis.findings import Finding
 from auditor.analysis.selection import parse_python
 from auditor.checks import find_rule
-from auditor.checks.support.gpu_subjects import gpu_subject
-from auditor.model.platforms import parse_selector, selects, system_of
+from auditor.model.platforms import parse_selector
 from auditor.model.versions import same_version
-from auditor.policy import Policy, load_policy
+from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
 from auditor.policy.validation import Table, as_value_error
 
@@ -49,15 +49,15 @@ class Waiver(Table):
         """A finding with no subjects has the one subject ""."""
         if not self._applies_to(finding, file):
             return set()
-        covered = set()
-        for subject in finding.subjects or ("",):
-            words = subject.split()
-            if self.gpu and gpu_subject(policy, self.gpu) not in words:
+        covered: set[str] = set()
+        for subject in map(Subject, finding.subjects or ("",)):
+            if self.gpu and not subject.names(Subject.of_gpu_named(self.gpu, policy.gpus)):
                 continue
-            if self.python and parse_python(self.python) not in words:
+            if self.python and not subject.names(parse_python(self.python)):
                 continue
             # A finding on what is absent has no platform of its own: its subjects name the absent ones.
-            if self._has_platform([finding.platform] if finding.platform else words):
+            place = Subject(finding.platform or subject)
+            if not self._platforms() or any(map(place.is_on, self._platforms())):
                 covered.add(subject)
         return covered
 
@@ -71,19 +71,11 @@ class Waiver(Table):
             and (_like(finding.member, self.member) or _like(finding.member, f"*/{self.member}"))
         )
 
-    def _has_platform(self, words: list[str]) -> bool:
-        selectors = self._platforms()
-        if not selectors:
-            return True
-        for selector in selectors:
-            for word in words:
-                # `selects` would take any bare word for a system that may hold any CPU.
-                if selects(selector, word) and ("-" in word or word == system_of(selector)):
-                    return True
-        return False
-
     def _platforms(self) -> tuple[str, ...]:
         return () if self.platform in ("", "*") else parse_selector(self.platform)
+
+    def has_expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
 
     def __str__(self) -> str:
         scopes = [getattr(self, scope) for scope in _SCOPES if getattr(self, scope)]
@@ -95,29 +87,31 @@ def _like(text: str, pattern: str) -> bool:
 
 
 def apply_waivers(
-    findings: Sequence[Finding],
-    waivers: Sequence[Waiver],
-    files: dict[str, str],
-    today: date,
-    policy: Policy | None = None,
-) -> tuple[list[Finding], list[str]]:
-    """The findings, marked, and a notice for each expired or unused waiver. `files` is by artifact id."""
-    policy = policy or load_policy()
+    findings: Sequence[Finding], waivers: Sequence[Waiver], files: dict[str, str], today: date, policy: Policy
+) -> list[Finding]:
+    """The findings, marked. `files` is by artifact id."""
+    marked = []
+    for finding in findings:
+        reasons: dict[str, str] = {}
+        for waiver in waivers:
+            if not waiver.has_expired(today):
+                covered = waiver.covered_subjects(finding, files.get(finding.artifact, ""), policy)
+                reasons |= dict.fromkeys(covered, waiver.reason)
+        marked.append(_marked(finding, reasons))
+    return marked
+
+
+def waiver_notices(
+    findings: Sequence[Finding], waivers: Sequence[Waiver], files: dict[str, str], today: date, policy: Policy
+) -> list[str]:
+    """One for each waiver that has expired or is unused."""
     notices = []
-    # For each finding: the subjects that are waived, with the reason.
-    reasons: list[dict[str, str]] = [{} for _ in findings]
     for waiver in waivers:
-        if waiver.expires and waiver.expires < today:
+        if waiver.has_expired(today):
             notices.append(f"{waiver} expired on {waiver.expires}")
-            continue
-        used = False
-        for finding, waived in zip(findings, reasons, strict=True):
-            for subject in waiver.covered_subjects(finding, files.get(finding.artifact, ""), policy):
-                waived[subject] = waiver.reason
-                used = True
-        if not used:
+        elif not any(waiver.covered_subjects(each, files.get(each.artifact, ""), policy) for each in findings):
             notices.append(f"{waiver} is unused: it matches no finding")
-    return [_marked(finding, waived) for finding, waived in zip(findings, reasons, strict=True)], notices
+    return notices
 
 
 def _marked(finding: Finding, reasons: dict[str, str]) -> Finding:

@@ -7,11 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from auditor.compare.entries import Catalogue, Entry, Place
+from auditor.policy.gpus import Targets
 from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import load_stored
-from auditor.storage.entries import Catalogue, Entry, Place
 
 PACKED = Path(__file__).with_name("catalogue.json")
+STORED_WITHOUT_GROUPS = "was stored by ort-audit 0.1.0"
 _WHAT = "a catalogue of ort-audit"
 
 
@@ -30,11 +32,18 @@ def packed_entry(sha256: str, platform: str) -> Entry | None:
     )
 
 
+def lacks_groups(targets: Targets) -> bool:
+    """Version 0.1.0 stored only the targets, and those cannot tell which GPUs are served."""
+    return bool(targets.cubin or targets.ptx) and not targets.groups
+
+
 def _with_groups(entry: Entry) -> Entry:
-    """Version 0.1.0 stored no groups of kernels, and warned of the gaps that it saw without them."""
-    packed = packed_entry(entry.sha256, entry.platform) if entry.targets.lacks_groups else None
-    if packed is None:
+    """Version 0.1.0 also warned of the gaps that it saw without groups."""
+    if not lacks_groups(entry.targets):
         return entry
+    packed = packed_entry(entry.sha256, entry.platform)
+    if packed is None:
+        return dataclasses.replace(entry, unread_gpus=STORED_WITHOUT_GROUPS)
     flaws = [flaw for flaw in entry.flaws if (flaw.rule, flaw.severity) != ("gpu-coverage", "warning")]
     flaws += [flaw for flaw in packed.flaws if flaw.rule == "gpu-coverage"]
     return dataclasses.replace(entry, targets=packed.targets, flaws=tuple(flaws))
@@ -59,6 +68,6 @@ def _without_defaults(value: Any) -> dict[str, Any]:
     given = {}
     for field in dataclasses.fields(value):
         default = field.default_factory() if callable(field.default_factory) else field.default
-        if getattr(value, field.name) != default:
+        if getattr(value, field.name) != default and field.name != "unread_gpus":
             given[field.name] = getattr(value, field.name)
     return given

@@ -24,7 +24,8 @@ def to_json(value: object, indent: int | None = 2) -> str:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    left_out = getattr(value, "NOT_IN_JSON", ())
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name not in left_out}
 
 
 def from_data(kind: type[T], data: object) -> T:

@@ -9,11 +9,11 @@ import pytest
 from auditor.api import check
 from auditor.choose import Demands, choose
 from auditor.choose.store import update_catalogue, update_file
+from auditor.compare.entries import Catalogue, Entry, Flaw
 from auditor.policy import load_policy
 from auditor.settings.options import Options
 from auditor.storage.catalogue import PACKED, load_catalogue
 from auditor.storage.documents import to_json
-from auditor.storage.entries import Catalogue, Entry, Flaw
 from fixtures.builds import NUGET_ID, ort_managed, ort_nupkg, ort_wheel
 
 

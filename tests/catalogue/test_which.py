@@ -7,13 +7,13 @@ import pytest
 from auditor.checks import RULES
 from auditor.choose import Demands, choose
 from auditor.choose.known import known_builds
+from auditor.compare.entries import Catalogue, Entry
 from auditor.doctor import host
 from auditor.errors import UsageError
-from auditor.model.versions import numbers
+from auditor.model.versions import Version, numbers
 from auditor.policy import load_policy
 from auditor.policy.gpus import Gpu, find_gpu
 from auditor.storage.catalogue import load_catalogue
-from auditor.storage.entries import Catalogue, Entry, Place
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_every_row_of_the_release_data_has_an_effect():
         assert row.rule in {rule.id for rule in RULES}
         applying = [each for each in known if row.applies(each.channel, each.package, each.release, each.platform)]
         assert {entry.version for entry in applying} == set(row.versions)
-        assert not row.applies(Place(channel=row.channel, package=row.packages[0], version="1.99.0"))
+        assert not row.applies(row.channel, row.packages[0], Version.of("1.99.0"), "")
 
 
 def test_old_wheels_come_with_numpy_1():

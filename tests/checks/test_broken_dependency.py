@@ -1,5 +1,8 @@
 import pytest
 
+from auditor.analysis.dependencies import is_met
+from auditor.model.manifest import Dependency
+from auditor.model.versions import Version
 from fixtures import packages
 from fixtures.builds import (
     NUGET_ID,
@@ -174,3 +177,19 @@ def test_a_package_for_dotnet_brings_the_managed_one(tmp_path):
 def test_a_dependency_that_is_declared_for_another_system(tmp_path, marker, is_declared):
     wheel = ort_wheel(tmp_path, "1.32.0", requires=[f"numpy; {marker}"])
     assert (found("broken-dependency", wheel) == []) == is_declared
+
+
+@pytest.mark.parametrize(
+    ("requirement", "version", "is_enough"),
+    [
+        ("^0.5.0", "0.5.3", True),
+        ("^0.5.0", "0.9.0", False),
+        ("^1.20.0", "1.22.0", True),
+        ("~1.20.0", "1.21.0", False),
+        (">=1.20.0 <1.22.0", "1.22.0", False),
+        ("1.20.0 || 1.22.0", "1.22.0", True),
+        ("^1.20.0 nonsense(", "1.19.0", False),
+    ],
+)
+def test_npm_ranges_are_read_as_npm_reads_them(requirement, version, is_enough):
+    assert is_met(Dependency("onnxruntime-common", requirement), Version.of(version), "npm") == is_enough

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import auditor.extractors
-from auditor.checks.support.defects import HARMS
+from auditor.checks.formats.defects import HARMS
 from fixtures import packages
 from fixtures.builds import NUGET_ID, ort_aar, ort_jar, ort_npm, ort_nupkg, ort_wheel
 from fixtures.frameworks import XCFRAMEWORK, xcframework_zip

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from auditor import Options, audit
-from auditor.checks.support.losses import is_size_jump
+from auditor.policy import load_policy
 from auditor.reports.outline import outline_of
 from auditor.reports.overview import rows_of
 from fixtures.builds import Build, ort_archive, ort_jar, ort_nupkg, ort_wheel
@@ -143,8 +143,8 @@ def test_a_jump_in_size_is_told_once_for_a_file(tmp_path):
     old = ort_jar(tmp_path, "1.22.0", "linux-x64", "win-x64")
     new = ort_jar(tmp_path, "1.23.0", "linux-x64", "win-x64", changes={"model.bin": random.randbytes(6_000_000)})
     assert [finding.subjects for finding in of("regression", checked(new, against=old))] == [("size",)]
-    assert not is_size_jump(200_000_000, 290_000_000)
-    assert not is_size_jump(0, 290_000_000)
+    assert not load_policy().sizes.is_jump(200_000_000, 290_000_000)
+    assert not load_policy().sizes.is_jump(0, 290_000_000)
 
 
 @pytest.mark.parametrize(("requires", "severity"), [(">=3.11", "note"), (">=3.10", "warning"), ("", "warning")])

@@ -1,9 +1,7 @@
 """Losses lead, a shared change is told once, and sizes are folded."""
 
-import pytest
-
-from auditor.diff.losses import lost_part, other_part
-from auditor.diff.model import BuildDiff, Change, Diff, Size
+from auditor.compare.kinds import Change
+from auditor.diff.model import BuildDiff, Diff, Size
 from auditor.diff.wording import as_markdown, as_text
 from auditor.reports.terminal import Terminal
 from fixtures import packages
@@ -24,10 +22,10 @@ DIFF = Diff(
     new="2.0",
     entries=(
         build("linux-arm64", size=(100, 94)),
-        build("linux-x64", Change("glibc", ("2.27",), ("2.28",)), size=(100, 200)),
+        build("linux-x64", Change("glibc", ("2.27",), ("2.28",), is_loss=True), size=(100, 200)),
         build("osx-x64", status="removed"),
         build("win-arm64", DXGI),
-        build("win-x64", Change("gpus", ("H100 (sm_90)",), ("B200 (sm_100)",))),
+        build("win-x64", Change("gpus", ("H100 (sm_90)",), ("B200 (sm_100)",), is_loss=True)),
         build("win-x86", DXGI),
     ),
     problems=(),
@@ -60,32 +58,11 @@ def test_markdown_has_the_same_order():
     assert places == sorted(places)
 
 
-@pytest.mark.parametrize(
-    ("topic", "old", "new", "is_loss"),
-    [
-        ("glibc", ("2.9",), ("2.17",), True),
-        ("glibc", ("2.28",), ("2.17",), False),
-        ("glibc", (), ("2.17",), False),
-        ("wheel-tag", ("macOS 11.0",), ("macOS 13.0",), True),
-        ("wheel-tag", ("manylinux 2.28",), ("macOS 13.0",), False),
-        ("cuda", ("12",), ("13",), True),
-        ("cuda", ("12",), ("12", "13"), False),
-        ("python", ("3.9",), (), True),
-        ("python", (), ("3.14",), False),
-        ("libraries", ("libonnxruntime_providers_tensorrt.so",), (), True),
-        ("libraries", ("libextra.so",), (), False),
-    ],
-)
-def test_what_counts_as_a_loss(topic, old, new, is_loss):
-    change = Change(topic, old, new)
-    assert (lost_part(change), other_part(change)) == ((change, None) if is_loss else (None, change))
-
-
 def test_another_product_is_compared_by_flag_or_by_its_file(cli, tmp_path):
     wheels = {}
     for version, glibc in (("0.14.0", "2.27"), ("0.15.0", "2.28")):
         members = {"onnxruntime_genai/a.so": elf("a.so", symbols={f"GLIBC_{glibc}": ["expf"]})}
-        tag = "cp311-cp311-manylinux_2_28_x86_64"
+        tag = f"cp311-cp311-manylinux_{glibc.replace('.', '_')}_x86_64"
         wheels[version] = packages.wheel(tmp_path / "feed", "onnxruntime-genai", version, tag, members)
     feed = ("--channel", "pypi", "--url", "pypi=feed")
     for sides in (("0.14.0", "0.15.0", "--product", "genai"), ("0.14.0", wheels["0.15.0"])):

@@ -10,7 +10,7 @@ import pytest
 from auditor import Options, audit, check, load_report, render
 from auditor.choose.store import update_file
 from auditor.errors import UsageError
-from auditor.pipeline.previous import losses_against
+from auditor.pipeline.earlier import losses_against
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.run import Run
 from fixtures.builds import NUGET_ID, ort_archive, ort_gpu_meta, ort_jar, ort_nupkg, ort_wheel

@@ -9,13 +9,13 @@ from auditor.analysis.findings import Report
 from auditor.analysis.selection import Selection
 from auditor.choose.known import known_builds
 from auditor.choose.matrix.cells import Cell, cell_of
+from auditor.compare.entries import Catalogue, Entry
 from auditor.model.platforms import parse_selector
 from auditor.model.versions import Version
+from auditor.pipeline.entries import catalogue_of
 from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_matches
-from auditor.storage.collect import catalogue_of
-from auditor.storage.entries import Catalogue, Entry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def builds_in_catalogue(catalogue: Catalogue, scope: MatrixScope) -> list[Entry]
 
 
 def _is_optional(entry: Entry, policy: Policy) -> bool:
-    package = policy.any_package(policy.channels[entry.channel].protocol, entry.package, entry.release)
+    package = policy.package_on(entry.channel, entry.package, entry.release)
     return package is not None and package.optional
 
 

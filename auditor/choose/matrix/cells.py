@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Literal
 
+from auditor.analysis.needs import Needs
+from auditor.compare.entries import Entry, Flaw
 from auditor.policy import Policy
-from auditor.policy.gpus import Targets
 from auditor.prose import listed
-from auditor.storage.entries import Entry, Flaw
 
 # Worst first. A build that was not read never passes: it has a "known error", or is "unread".
 VERDICTS = ("fail", "known error", "incomplete", "warn", "pass", "unread")
@@ -76,7 +76,7 @@ def _build_of(entry: Entry, policy: Policy) -> CellBuild:
     return CellBuild(
         platform=entry.platform or "any",
         glibc=entry.least_glibc,
-        gpus=served_gpus(entry.targets, policy),
+        gpus=served_gpus(entry, policy),
         verdict=_verdict(entry),
         evidence=entry,
     )
@@ -101,10 +101,11 @@ def _verdict(entry: Entry) -> str:
     return "warn"
 
 
-def served_gpus(targets: Targets, policy: Policy) -> str:
+def served_gpus(needs: Needs, policy: Policy) -> str:
     """Such as "T4, A100, RTX 5090 (partly); not H100", or "T4 and later"."""
-    if targets.lacks_groups:
+    if needs.unread_gpus:
         return "unknown"
+    targets = needs.targets
     coverages = [targets.coverage(gpu) for gpu in targets.worth_naming(policy.gpus)]
     coverages = list(dropwhile(lambda each: each.extent == "none", coverages))
     if not coverages:

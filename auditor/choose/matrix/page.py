@@ -13,7 +13,7 @@ def as_html(matrix: Matrix) -> str:
     policy = load_policy()
     column = {}
     for name in matrix.channels:
-        column[name] = policy.channels[name].protocol if name in policy.channels else name
+        column[name] = policy.protocol_of(name) or name
     grid = defaultdict(list)
     for number, cell in enumerate(matrix.cells):
         grid[cell.release, column[cell.channel]].append((number, cell))

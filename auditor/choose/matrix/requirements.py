@@ -6,13 +6,13 @@ from typing import Literal
 
 from auditor.choose.matrix.cells import served_gpus
 from auditor.choose.matrix.text import joined_blocks, markdown_table
+from auditor.compare.entries import Entry
 from auditor.errors import UsageError
 from auditor.model.versions import Version, nearest
 from auditor.policy import Policy
 from auditor.prose import listed
 from auditor.reports import markup
 from auditor.reports.terminal import Terminal
-from auditor.storage.entries import Entry
 
 _DECLARED_ONLY = "A package in (brackets) was not read: its row is what was declared, and its GPUs are not known."
 _GPU_NOTE = "A card stands for its architecture. A driver is the oldest that runs the CUDA major on Linux."
@@ -108,7 +108,7 @@ def _needs(entry: Entry, policy: Policy) -> PackageNeeds:
         glibc=entry.least_glibc,
         macos=macos,
         pythons=entry.pythons if entry.listed else (),
-        gpus=served_gpus(entry.targets, policy),
+        gpus=served_gpus(entry, policy),
         gpu_drivers=tuple(f"{driver} on {gpu.name}" for gpu, driver in raised.items()),
         errors=tuple(map(str, entry.errors)),
     )

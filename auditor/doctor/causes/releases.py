@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from auditor.analysis.findings import Skipped
-from auditor.checks.support.pinvoke import ort_names, unserved_systems
+from auditor.checks.formats.nupkg import ort_names, unserved_systems
 from auditor.doctor import remedies
 from auditor.doctor.context import Context
 from auditor.doctor.install import Distribution, needs_bridge

@@ -1,24 +1,38 @@
 """What the configuration demands of a release."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.selection import Selection, parse_python
+from auditor.compare.kinds import SetOf, Topic, Values
+from auditor.compare.topics import TOPICS
 from auditor.model.platforms import parse_selector
 from auditor.model.versions import numbers
 from auditor.policy.channels import Channel
-from auditor.policy.declarations import package_key, package_matches, stated_value
+from auditor.policy.declarations import package_key, package_matches
+from auditor.policy.nvidia import parse_driver
 from auditor.policy.validation import Table, as_value_error
 
-# Among required GPUs: plain PTX, which the driver compiles for GPUs that do not exist yet.
-FUTURE_GPUS = "future"
 _SIZE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
+REQUIRABLE = tuple(topic for topic in TOPICS if topic.requirable)
+
+if TYPE_CHECKING:
+    _ByTopic = Table
+else:
+    # A key for each such topic: a list for a set, and otherwise a version.
+    _keys = [
+        (each.name, tuple[str, ...], ()) if isinstance(each, SetOf) else (each.name, str, "") for each in REQUIRABLE
+    ]
+    _ByTopic = make_dataclass("_ByTopic", _keys, bases=(Table,), frozen=True, kw_only=True)
+
+
 @dataclass(frozen=True, kw_only=True)
-class RequiredArtifact(Table):
+class RequiredArtifact(_ByTopic):
     """There must be a file for each platform and each Python."""
 
     channel: str = ""
@@ -30,13 +44,7 @@ class RequiredArtifact(Table):
     gpus: tuple[str, ...] = ()
     # The oldest NVIDIA driver that must run it, on each of the GPUs that this driver supports.
     driver: str = ""
-    providers: tuple[str, ...] = ()
     max_size: str = ""
-    # The oldest that must be served.
-    glibc: str = ""
-    macos: str = ""
-    # .NET target frameworks, less their SDK level.
-    frameworks: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.package and not self.file:
@@ -44,13 +52,19 @@ class RequiredArtifact(Table):
         with as_value_error():
             self.cells()
         self.max_bytes()
-        self.floors()
-        if self.driver and numbers(self.driver) < (100,):
-            raise ValueError(f"'{self.driver}' is not a driver version; write it like \"535\"")
+        for topic in REQUIRABLE:
+            self.values(topic)
+        if self.driver:
+            with as_value_error():
+                parse_driver(self.driver)
 
-    def floors(self) -> dict[str, str]:
-        given = {"glibc": self.glibc, "macos": self.macos}
-        return {topic: stated_value(topic, text) for topic, text in given.items() if text}
+    def as_typed(self, topic: Topic) -> Values:
+        given = getattr(self, topic.name)
+        return given if isinstance(given, tuple) else tuple(filter(None, [given]))
+
+    def values(self, topic: Topic) -> Values:
+        """What must be served of a topic. Empty when nothing is required."""
+        return tuple(map(topic.parse, self.as_typed(topic)))
 
     def cells(self) -> list[tuple[str, str]]:
         platforms = self._selectors() or ("",)

@@ -1,4 +1,4 @@
-"""Whether a wheel's name and tags are ones that pip takes, and whether it works for all whom they admit."""
+"""What pip, PyPI and Python ask of a wheel: its name, tags, modules and requirements."""
 
 import posixpath
 import re
@@ -9,11 +9,14 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Fault, Outcomes
+from auditor.checks.base import Fault, Outcomes, Unchecked
 from auditor.model.filenames import parse_file_name
 from auditor.model.library import Library
+from auditor.model.package_paths import installed_path
 from auditor.model.platforms import parse_platform
+from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import PYTHON, role_of
+from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.prose import listed
 
@@ -26,9 +29,9 @@ _PLATFORM_TAG = re.compile(
     r"|macosx_(10_\d+|(1[1-9]|[2-9]\d)_0)_(x86_64|arm64|universal2|universal|intel|i386|fat\w*)"
     r"|(android|ios|pyodide|pyemscripten|emscripten|freebsd|aix)_\w+"
 )
-# Such as .cpython-311-x86_64-linux-gnu.so, .cpython-313t-darwin.so and .cp311-win_amd64.pyd
-_MODULE_SUFFIX = re.compile(r"\.(cpython-|cp)3(?P<minor>\d+t?)[dm]*(-(?P<platform>[\w-]+))?\.(so|pyd)$")
-_PYTHON_DLL = re.compile(r"python3(?P<minor>\d+t?)\.dll", re.IGNORECASE)
+# NumPy 2 has no wheel for an older Python.
+_OLDEST_PYTHON_OF_NUMPY_2 = (3, 9)
+_MOST_BOUNDS = 20
 
 
 def tag_faults(wheel: Artifact, policy: Policy, public: bool) -> Outcomes:
@@ -158,7 +161,7 @@ def _natives_for_any(wheel: Artifact, tags: list[Tag]) -> Outcomes:
         return
     natives = [library for library in wheel.libraries if not library.managed]
     # Some other wheels pack a library for each system, and pick one at run time.
-    if wheel.product or any(role_of(library) or _MODULE_SUFFIX.search(library.name) for library in natives):
+    if wheel.product or any(role_of(library) or ModuleTag.of(library.name).python for library in natives):
         platforms = sorted({wheel.platform_of(library) for library in natives})
         if platforms:
             yield Fault(
@@ -177,7 +180,7 @@ def _modules(wheel: Artifact, tags: list[Tag]) -> Outcomes:
     """A wheel may hold one module in several builds, of which Python picks the one that fits."""
     builds: dict[str, list[Library]] = defaultdict(list)
     for library in wheel.libraries:
-        if _MODULE_SUFFIX.search(library.name) or library.name.endswith(".pyd"):
+        if ModuleTag.of(library.name).python or library.name.endswith(".pyd"):
             builds[posixpath.join(library.folder, library.name.partition(".")[0])].append(library)
     for modules in builds.values():
         unserved = []
@@ -186,12 +189,13 @@ def _modules(wheel: Artifact, tags: list[Tag]) -> Outcomes:
                 unserved.append(str(tag))
         if unserved:
             module = modules[0]
+            built_for = ModuleTag.of(module.name, module.imports)
             yield Fault(
                 wheel,
                 module,
                 declared=listed(sorted(unserved), 3),
                 source="its tag",
-                found=f"a module only for Python 3.{_minor_of(module)} {_suffix_platform(module)}".strip(),
+                found=f"a module only for Python {built_for.python} {built_for.platform}".strip(),
                 evidence=module.name,
                 message="The import fails for some or all whom the tag admits. "
                 "Build the module for the tag, or tag the wheel for the module.",
@@ -200,38 +204,134 @@ def _modules(wheel: Artifact, tags: list[Tag]) -> Outcomes:
 
 
 def _serves(module: Library, tag: Tag, wheel: Artifact) -> bool:
-    minor = _minor_of(module)
+    built_for = ModuleTag.of(module.name, module.imports)
     # provider-missing compares ORT's own module with the one Python of its wheel.
     judged_elsewhere = role_of(module) == PYTHON and bool(wheel.python)
-    if minor and minor != _only_minor(tag) and not judged_elsewhere:
+    if built_for.python not in ("", f"3.{_only_minor(tag)}") and not judged_elsewhere:
         return False
-    named = _suffix_platform(module)
-    promised = parse_platform(tag.platform)
-    return not named or not promised or any(platform.startswith(named) for platform in promised)
+    promised = wheel.platforms if tag.platform.startswith("linux_") else parse_platform(tag.platform)
+    return not promised or any(map(built_for.is_found_on, promised))
 
 
-def _minor_of(module: Library) -> str:
-    """By its suffix or, on Windows, by the DLL that it imports. Empty when it does not show."""
-    suffix = _MODULE_SUFFIX.search(module.name)
-    if suffix:
-        return suffix["minor"]
-    for name in module.imports:
-        dll = _PYTHON_DLL.fullmatch(name)
-        if dll:
-            return dll["minor"].lower()
-    return ""
+def compiled_for_another_python(artifact: Artifact) -> Outcomes:
+    promised = artifact.python.removesuffix("t")
+    if not promised:
+        return
+    for module in artifact.libraries:
+        if not _passes_for(module, promised):
+            continue
+        if module.partial:
+            yield Unchecked("--quick does not read which Python a module was compiled for", "quick")
+        elif module.python_versions and promised not in module.python_versions:
+            compiled_for = listed(module.python_versions, last=" or ")
+            yield Fault(
+                artifact,
+                module,
+                declared=f"Python {promised}",
+                source="the wheel's tag",
+                found=f"a module compiled for Python {compiled_for}",
+                message=f"The import fails on Python {promised}. Build each wheel in a clean folder.",
+                subjects=("python",),
+            )
 
 
-def _suffix_platform(module: Library) -> str:
-    """The platform that a module's suffix names; for macOS only the system. Empty when it names none."""
-    suffix = _MODULE_SUFFIX.search(module.name)
-    text = suffix["platform"] if suffix else ""
-    if not text:
-        return ""
-    if text == "darwin":
-        return "osx"
-    cpu, linux, libc = text.partition("-linux-")
-    if linux:
-        system = "musl" if libc.startswith("musl") else "linux"
-        text = f"{system}-{cpu.replace('powerpc', 'ppc')}"
-    return next(iter(parse_platform(text)), "")
+def _passes_for(library: Library, python: str) -> bool:
+    """Whether it is a module that shows no other Python outright, by its suffix or by the python3x.dll it imports."""
+    if library.format == "pe" or not any(name.startswith("PyInit_") for name in library.exports or ()):
+        return False
+    return ModuleTag.of(library.name).python.removesuffix("t") in (python, "")
+
+
+def python_package_faults(wheel: Artifact) -> Outcomes:
+    installed = {installed_path(path) for path in wheel.manifest.files}
+    if wheel.official or any(role_of(library) == PYTHON for library in wheel.libraries):
+        wanted = "onnxruntime/__init__.py"
+        # Another maker may keep ORT's module inside a package of its own.
+        other_maker = not wheel.official and any(
+            re.fullmatch(r"(?!onnxruntime/)\w+/__init__\.py", p) for p in installed
+        )
+        held = wanted in installed or other_maker
+    elif wheel.product and wheel.libraries:
+        wanted = "a package with an __init__.py"
+        held = any(re.fullmatch(r"onnxruntime\w*/__init__\.py", path) for path in installed)
+    else:
+        return
+    if held:
+        return
+    elsewhere = sorted((path for path in installed if re.search(r"/onnxruntime\w*/__init__\.py$", path)), key=len)
+    yield Fault(
+        wheel,
+        member="(Python package)",
+        declared=wanted,
+        source="what users import",
+        found=f"it is at {elsewhere[0]}" if elsewhere else "none",
+        message="The wheel installs, and the import fails or gives an empty package. Pack it at the top of the wheel.",
+        subjects=("__init__.py",),
+    )
+
+
+def impossible_requirements(artifact: Artifact) -> Outcomes:
+    impossible = []
+    for dependency in artifact.manifest.dependencies:
+        if not _admits_something(dependency.requirement):
+            impossible.append(dependency)
+    if impossible:
+        yield Fault(
+            artifact,
+            member="(requirements)",
+            declared=listed(f"{each.name} {each.requirement}" for each in impossible),
+            source="its dependencies",
+            found="no version can meet it",
+            message="pip cannot resolve it, and refuses the install. Mend the bounds.",
+            subjects=tuple(each.name for each in impossible),
+        )
+
+
+def _admits_something(requirement: str) -> bool:
+    """If any version lies within the bounds, so does a bound itself, or what lies just above one."""
+    if requirement.count(",") not in range(1, _MOST_BOUNDS) or "===" in requirement:
+        return True
+    admitted = SpecifierSet(requirement, prereleases=True)
+    tried = ["0"]
+    for specifier in admitted:
+        bound = specifier.version.removesuffix(".*")
+        if not re.fullmatch(r"\d{1,20}(\.\d{1,20})*", bound):
+            return True
+        head, _, last = bound.rpartition(".")
+        tried += [bound, f"{bound}.0.0.1", f"{head}.{int(last) + 1}".lstrip(".")]
+    return any(admitted.filter(tried))
+
+
+def numpy_1_build(artifact: Artifact) -> Outcomes:
+    requirements = []
+    for dependency in artifact.manifest.dependencies:
+        if canonicalize_name(dependency.name) == "numpy" and not dependency.extra:
+            requirements.append(dependency.requirement)
+    if not requirements or not all(map(_admits_numpy_2, requirements)):
+        return
+    if artifact.python and numbers(artifact.python.rstrip("t")) < _OLDEST_PYTHON_OF_NUMPY_2:
+        return
+    for module in artifact.libraries:
+        if module.numpy_modules is None and module.partial and role_of(module) == PYTHON:
+            yield Unchecked("--quick does not read which NumPy a module was built for", "quick")
+        elif module.numpy_modules == ("numpy.core",):
+            yield Fault(
+                artifact,
+                module,
+                declared=f"numpy {requirements[0]}".strip(),
+                source="its dependencies",
+                found="a module that was built for NumPy 1",
+                evidence="it names numpy.core, and not numpy._core",
+                message="pip picks NumPy 2, with which the module fails or crashes. "
+                "Build against NumPy 2, or require numpy<2.",
+                subjects=("numpy",),
+                severity="warning",
+            )
+            return
+
+
+def _admits_numpy_2(requirement: str) -> bool:
+    try:
+        return any(SpecifierSet(requirement).filter(f"2.{minor}.0" for minor in range(10)))
+    except InvalidSpecifier:
+        return False

@@ -1,15 +1,17 @@
-"""What is known of one package, at one version, on one channel and one platform."""
+"""What the catalogue knows of one package, at one version, on one channel and one platform."""
 
+import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import fault_keys, timeless, timeless_path
+from auditor.analysis.findings import Finding, Severity
+from auditor.analysis.needs import Needs
 from auditor.model.versions import Version, in_order, numbers
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import Stated
-from auditor.policy.gpus import Targets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,11 @@ class Flaw:
     @property
     def is_mismatch(self) -> bool:
         return self.rule.endswith("-major")
+
+    def keys(self, version: str) -> set[tuple[str, str]]:
+        """The member's name and the subject, as `fault_keys` spells them."""
+        members = [timeless_path(member, version) for member in self.members]
+        return {(member, timeless(subject, version)) for member in members for subject in self.subjects or ("",)}
 
     def __str__(self) -> str:
         text = self.found
@@ -75,39 +82,29 @@ class Wheels(Place):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Place):
-    gpu: bool = False
+class Entry(Needs, Place):
+    """A build's Needs, with where it was published and what is wrong with it."""
+
+    platform: str = ""
+    glibc: str = ""
+    macos: str = ""
     declared: dict[str, Stated] = field(default_factory=dict)
     flaws: tuple[Flaw, ...] = ()
-    # The file that was read. For a build that is only declared it is empty, as are the facts that follow.
+    # The file that was read. For a build that is only declared it is empty, as are its Needs and the facts that follow.
     file: str = ""
     sha256: str = ""
     complete: bool = True
-    cuda: tuple[int, ...] = ()
-    cudnn: tuple[int, ...] = ()
-    tensorrt: tuple[int, ...] = ()
-    glibc: str = ""
-    macos: str = ""
-    # The newest toolset among the libraries that use the Visual C++ runtime.
-    msvc: str = ""
-    # Those that it has as libraries of their own. None where they were not looked for.
-    providers: tuple[str, ...] | None = None
-    # Those that are linked into its core, as DirectML is. None where the core was not read far enough to tell.
-    built_in: tuple[str, ...] | None = ()
-    # The .NET target frameworks, less their SDK level: net9.0-android.
-    frameworks: tuple[str, ...] = ()
     # Of the whole file, in bytes. 0 when it is not known.
     size: int = 0
-    targets: Targets = field(default_factory=Targets)
     imports: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()
-    tag_glibc: str = ""
-    tag_macos: str = ""
     # False on a feed whose wheels were never listed: `pythons` are then those of the default index, or none.
     listed: bool = True
     # How a build that was not measured is known to exist.
     source: str = ""
+
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("mixed", "topics", "unread_gpus")
 
     @property
     def measured(self) -> bool:
@@ -132,21 +129,19 @@ class Entry(Place):
 
     @property
     def least_glibc(self) -> str:
-        if not self.platform.startswith("linux"):
-            return ""
-        needed = max(self.glibc, self.tag_glibc, key=numbers)
-        if not needed and "glibc" in self.declared:
+        needed = super().least_glibc
+        if not needed and self.platform.startswith("linux") and "glibc" in self.declared:
             return self.declared["glibc"].value
         return needed
 
-    @property
-    def least_macos(self) -> str:
-        return max(self.macos, self.tag_macos, key=numbers)
-
-    @property
-    def floors(self) -> dict[str, str]:
-        """By topic. Empty for one that does not apply."""
-        return {"glibc": self.least_glibc, "macos": self.least_macos}
+    def had(self, finding: Finding) -> bool:
+        """A fault that has spread to another library, or has gained a subject, is not the same fault."""
+        flaws = [flaw for flaw in self.flaws if flaw.rule == finding.rule]
+        known = {key for flaw in flaws for key in flaw.keys(self.version)}
+        keys = {(posixpath.basename(key.member), key.subject) for key in fault_keys(finding)}
+        # Where neither members nor subjects were stored, the words are all that there is.
+        words = {timeless(flaw.found, self.version) for flaw in flaws if not flaw.subjects and not flaw.members}
+        return keys <= known or timeless(finding.found, finding.version) in words
 
 
 @dataclass(frozen=True, kw_only=True)

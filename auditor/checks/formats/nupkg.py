@@ -1,0 +1,144 @@
+"""What NuGet and .NET ask of a package: its folders, its dependencies and the names in its P/Invokes."""
+
+import posixpath
+import re
+from collections import defaultdict
+
+from auditor.analysis.artifacts import Artifact
+from auditor.analysis.dependencies import ort_dependencies
+from auditor.checks.base import Audit, Fault, Outcomes
+from auditor.model.library import Library
+from auditor.model.versions import numbers
+from auditor.policy import Policy
+from auditor.policy.declarations import package_matches
+from auditor.prose import listed
+
+_NAMES_ORT = re.compile(r"(lib)?onnxruntime(\.dll|\.so|\.dylib)?", re.IGNORECASE)
+_ORT_ASSEMBLY = "microsoft.ml.onnxruntime.dll"
+_LINKED_STATICALLY = "__Internal"
+# On Linux and macOS .NET may add lib and the system's suffix, and never drops a .dll. iOS links statically.
+_FINDS = {
+    "Windows": re.compile(r"onnxruntime(\.dll)?", re.IGNORECASE),
+    "Linux": re.compile(r"(lib)?onnxruntime(\.so)?"),
+    "macOS": re.compile(r"(lib)?onnxruntime(\.dylib)?", re.IGNORECASE),
+    "Android": re.compile(r"(lib)?onnxruntime(\.so)?"),
+    "iOS": re.compile(_LINKED_STATICALLY),
+}
+_SERVED_BY_FOLDER = {
+    r"android": ("Android",),
+    r"ios|maccatalyst|tvos": ("iOS",),
+    r"-windows|(^|/)(net\d\d+|uap[\d.]*|win(-\w+)?)(/|$)": ("Windows",),
+    r"-macos|(^|/)osx(-\w+)?(/|$)": ("macOS",),
+    r"(^|/)linux(-\w+)*(/|$)": ("Linux",),
+}
+MANAGED = ["*.Managed"]
+
+
+def ort_names(assembly: Library) -> list[str]:
+    names = [name for name in assembly.pinvokes if _NAMES_ORT.fullmatch(name)]
+    if not names and assembly.name.lower() == _ORT_ASSEMBLY and _LINKED_STATICALLY in assembly.pinvokes:
+        return [_LINKED_STATICALLY]
+    return names
+
+
+def unserved_systems(assembly: Library) -> list[str]:
+    """The systems that the assembly's folder serves, and on which none of its names finds ORT."""
+    if not ort_names(assembly):
+        return []
+    unserved = []
+    for system in _systems_served(assembly.folder.lower()):
+        if not any(_FINDS[system].fullmatch(name) for name in assembly.pinvokes):
+            unserved.append(system)
+    return unserved
+
+
+def _systems_served(folder: str) -> tuple[str, ...]:
+    for pattern, systems in _SERVED_BY_FOLDER.items():
+        if re.search(pattern, folder):
+            return systems
+    return ("Windows", "Linux", "macOS")
+
+
+def managed_package_absent(artifact: Artifact) -> Outcomes:
+    """A package with build files for .NET brings the assembly by a dependency."""
+    manifest = artifact.manifest
+    if not artifact.official or package_matches(artifact.package, ["*.Managed"]):
+        return
+    serves_dotnet = any(re.match(r"build\w*/netstandard[^/]*/", path) for path in manifest.files)
+    if serves_dotnet and not ort_dependencies(manifest) and not any(each.managed for each in artifact.libraries):
+        yield Fault(
+            artifact,
+            member="(dependencies)",
+            declared="a dependency on Microsoft.ML.OnnxRuntime.Managed",
+            source="its build files for .NET",
+            found="none",
+            message="A .NET project that references it gets no assembly, and does not compile. Add the dependency.",
+            subjects=("Managed",),
+        )
+
+
+def client_faults(package: Artifact, policy: Policy) -> Outcomes:
+    """The next major may have come out since rules/ was written."""
+    wanted, newest = package.manifest.least_client, policy.systems.dotnet.newest_nuget
+    if numbers(wanted)[:1] > (newest,):
+        yield Fault(
+            package,
+            member=package.manifest.claims[0].source,
+            declared=f"a minClientVersion of at most {newest}.x",
+            source="the newest NuGet that is known",
+            found=wanted,
+            message="Older clients refuse the package. Lower it, or raise systems.dotnet.newest_nuget in the "
+            "configuration.",
+            subjects=("client-too-new",),
+            severity="warning" if numbers(wanted)[0] == newest + 1 else "error",
+        )
+
+
+def unpicked_runtime_folders(audit: Audit, artifact: Artifact) -> Outcomes:
+    folders = set()
+    for path in artifact.manifest.files:
+        match = re.match(r"runtimes/([^/]+)/", path)
+        if match:
+            folders.add(match[1])
+    for runtime in sorted(folders):
+        if not audit.policy.systems.dotnet.picks(runtime.lower()):
+            yield Fault(
+                artifact,
+                member=f"runtimes/{runtime}",
+                declared="a portable runtime folder, such as linux-arm64 or win-x64",
+                source=".NET 8 and later",
+                found=runtime,
+                message=".NET never picks this folder, so its users get DllNotFoundException. Rename it.",
+            )
+
+
+def empty_frameworks(artifact: Artifact) -> Outcomes:
+    """NuGet picks a framework's folder when it has any file, and `_._` says that it is empty on purpose."""
+    if artifact.manifest.kind != "nupkg" or not artifact.product:
+        return
+    folders = defaultdict(list)
+    for path in artifact.manifest.files:
+        if re.fullmatch(r"lib/[^/]+/[^/]+", path):
+            folders[posixpath.dirname(path)].append(posixpath.basename(path))
+    frameworks = [posixpath.basename(folder) for folder in folders]
+    # Such as net9.0-android35.0, monoandroid11.0 and xamarinios10.
+    for_one_system = all(re.search(r"-|^mono|^xamarin", framework) for framework in frameworks)
+    if frameworks and for_one_system and package_matches(artifact.package, MANAGED):
+        yield Fault(
+            artifact,
+            member="lib",
+            declared="an assembly for .NET on any system, such as net8.0 or netstandard2.0",
+            found=f"only {listed(frameworks)}",
+            message="A desktop or server project cannot use the package (NU1202). Pack the portable assemblies.",
+            subjects=("portable assembly",),
+        )
+    for folder, names in folders.items():
+        if not any(name == "_._" or name.lower().endswith((".dll", ".winmd")) for name in names):
+            yield Fault(
+                artifact,
+                member=folder,
+                declared="an assembly in each framework's folder",
+                found=f"only {listed(names, 3)}",
+                message="A project for this framework gets no assembly, or another framework's. Pack the assembly.",
+                subjects=("assembly",),
+            )

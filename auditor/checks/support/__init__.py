@@ -1,1 +1,0 @@
-"""What several rules share, and the parts of the larger rules."""
