@@ -7,6 +7,7 @@ import time
 
 from auditor import limits
 from auditor.doctor.error_text import explain
+from auditor.policy import load_policy
 
 LINES = {
     "an ordinary log": "2026-01-01 12:00:01 INFO [onnxruntime] step 12345 loss=0.123 /usr/lib/libfoo.so.1 in 12ms\n",
@@ -22,11 +23,11 @@ LINES = {
 
 def main() -> None:
     # The first call reads rules/.
-    explain("warm up")
+    explain("warm up", load_policy())
     for name, line in LINES.items():
         text = line * (limits.MIB // len(line))
         start = time.process_time()
-        explain(text)
+        explain(text, load_policy())
         print(f"{time.process_time() - start:5.2f} s  {name}")
 
 

@@ -35,9 +35,9 @@ class Answer:
     notes: tuple[str, ...] = ()
 
 
-def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -> Answer:
+def choose(demands: Demands | None = None, catalogue: Catalogue | None = None, policy: Policy | None = None) -> Answer:
     """Raises UsageError for a demand that cannot be parsed."""
-    policy = load_policy()
+    policy = policy or load_policy()
     wanted = Wanted.of(demands or Demands(), policy)
     known = [entry for entry in known_builds(catalogue or load_catalogue(), policy) if _is_cpu_or_cuda(entry, policy)]
     if wanted.needs_gpu:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from auditor.choose.demands import Wanted
+from auditor.fetchers.http.urls import origin, without_userinfo
 from auditor.model.versions import Version
-from auditor.policy import Policy, load_policy
+from auditor.policy import Policy
+from auditor.policy.channels import Channel
 from auditor.storage.entries import Entry
 
 NUMPY_1 = "numpy<2"
@@ -13,14 +15,14 @@ NVIDIA_EXTRAS = "[cuda,cudnn]"
 PRELOAD = ("import onnxruntime", "onnxruntime.preload_dlls()")
 
 
-def needs_numpy_1(release: Version | None) -> bool:
+def needs_numpy_1(release: Version | None, policy: Policy) -> bool:
     """Most of these wheels do not say so, and pip then takes a NumPy with which they cannot be imported."""
-    return release is not None and not load_policy().releases.python.numpy_2.covers(release)
+    return release is not None and not policy.releases.python.numpy_2.covers(release)
 
 
-def requirements_for(package: str, version: str) -> list[str]:
+def requirements_for(package: str, version: str, policy: Policy) -> list[str]:
     requirements = [f"{package}=={version}"]
-    if needs_numpy_1(Version.parse(version)):
+    if needs_numpy_1(Version.parse(version), policy):
         requirements.append(NUMPY_1)
     return requirements
 
@@ -33,6 +35,13 @@ def quoted(requirements: Iterable[str]) -> str:
         word = re.sub(r"[^\w.=!<>~,*+@\[\]-]", "", requirement)
         words.append(word if re.fullmatch(r"[\w.=@-]+", word) else f'"{word}"')
     return " ".join(words)
+
+
+def shown_address(channel: Channel) -> str:
+    """A configured address may hold a password or a signature, and this text gets pasted into issues."""
+    if not origin(channel.url):
+        return channel.url
+    return without_userinfo(channel.url).partition("?")[0]
 
 
 def takes_extras(entry: Entry, wanted: Wanted, policy: Policy) -> bool:
@@ -64,9 +73,9 @@ def install_text(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> st
     match channel.protocol:
         case "pypi" if channel.default:
             extras = NVIDIA_EXTRAS if takes_extras(entry, wanted, policy) else ""
-            return f"pip install {quoted(requirements_for(entry.package + extras, entry.version))}"
+            return f"pip install {quoted(requirements_for(entry.package + extras, entry.version, policy))}"
         case "pypi":
-            return _pip_feed(entry, channel.url)
+            return _pip_feed(entry, policy)
         case "nuget":
             reference = f'<PackageReference Include="{entry.package}" Version="{entry.version}" />'
             return reference if channel.default else f"{reference}\n{_nuget_config(entry, policy)}"
@@ -83,9 +92,10 @@ def install_text(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> st
             return "\n".join(f"curl -fLO {folder}/{each.file or _archive(each, policy)}" for each in entries)
 
 
-def _pip_feed(entry: Entry, url: str) -> str:
+def _pip_feed(entry: Entry, policy: Policy) -> str:
     """Given two indexes pip may take either one's file, so the feed is the only index, and dependencies come first."""
-    own, *numpy = requirements_for(entry.package, entry.version)
+    own, *numpy = requirements_for(entry.package, entry.version, policy)
+    url = shown_address(policy.channels[entry.channel])
     command = f"pip install --force-reinstall --no-deps --index-url {url} {own}"
     if dependencies := quoted((*entry.requires, *numpy)):
         return f"pip install {dependencies}\n{command}"
@@ -99,8 +109,8 @@ def _nuget_config(entry: Entry, policy: Policy) -> str:
 <configuration>
   <config><add key="globalPackagesFolder" value=".packages-{feed}" /></config>
   <packageSources>
-    <add key="nuget.org" value="{policy.channels["nuget"].url}" />
-    <add key="{feed}" value="{policy.channels[feed].url}" />
+    <add key="nuget.org" value="{shown_address(policy.channels["nuget"])}" />
+    <add key="{feed}" value="{shown_address(policy.channels[feed])}" />
   </packageSources>
   <packageSourceMapping>
     <packageSource key="nuget.org"><package pattern="*" /></packageSource>

@@ -37,7 +37,7 @@ class Conclusion:
         self._pasted: list[Cause] = []
 
     def add_pasted(self, text: str, path_given: bool) -> None:
-        self._pasted = explain(text)
+        self._pasted = explain(text, self._host.policy)
         for cause in self._pasted:
             steps = cause.remedy
             if path_given:

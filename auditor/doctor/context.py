@@ -15,11 +15,8 @@ from auditor.doctor.loader import Load, Process
 from auditor.doctor.search import Search, search_for
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.model.versions import Version
-from auditor.policy import load_policy
 from auditor.policy.nvidia import Family
 
-DRIVER = load_policy().loading.driver.library
-OLDEST_PRELOADED = load_policy().loading.preload.oldest_majors
 _FAMILIES_USED = {CUDA_PROVIDER: ("cuda", "cudnn"), TENSORRT_PROVIDER: ("cuda", "cudnn", "tensorrt")}
 
 
@@ -112,14 +109,14 @@ class Context:
         python, cuda = self.install.python, self.cuda
         if not python or not python.preload_folders or not cuda:
             return False
-        return cuda >= OLDEST_PRELOADED["cuda"]
+        return cuda >= self.host.policy.loading.preload.oldest_majors["cuda"]
 
     def preloaded(self) -> list[PurePath]:
         """The files that preload_dlls() would open, in its order."""
         python, cuda = self.install.python, self.cuda
         if not python or not self.can_preload:
             return []
-        by_stem: dict[str, list[PurePath]] = {stem: [] for stem in load_policy().loading.preload.libraries}
+        by_stem: dict[str, list[PurePath]] = {stem: [] for stem in self.host.policy.loading.preload.libraries}
         for folder in self._preload_folders(python):
             for file in self.host.entries(folder):
                 library = self.host.policy.nvidia.identify(file.name)
@@ -191,7 +188,7 @@ class Context:
 
     def _at_start(self, module: Module) -> list[str]:
         if module.role == CUDA_PROVIDER and self._opens_driver:
-            return [DRIVER]
+            return [self.host.policy.loading.driver.library]
         return []
 
     @cached_property
@@ -203,7 +200,7 @@ class Context:
             return False
         if self.install.in_conda_package:
             return True
-        return self.library_cache.contains(provider.path, load_policy().loading.driver.opened_by.encode())
+        return self.library_cache.contains(provider.path, self.host.policy.loading.driver.opened_by.encode())
 
     def _late(self, module: Module) -> list[str]:
         """The names of cuDNN and cuFFT, where the CUDA provider opens them itself on first use."""

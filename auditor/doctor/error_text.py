@@ -10,7 +10,7 @@ from auditor.doctor.pasted_text import PastedText
 from auditor.doctor.results import Cause, Step
 from auditor.model.roles import CORE, JNI, PROVIDER, role_of_name
 from auditor.model.versions import numbers
-from auditor.policy import load_policy
+from auditor.policy import Policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.doctor import Meaning, MissingLibrary, Symptom
 from auditor.policy.nvidia import NvidiaLibrary
@@ -51,19 +51,18 @@ _OTHER_LANGUAGES = (
 )
 
 
-def explain(text: str) -> list[Cause]:
+def explain(text: str, policy: Policy) -> list[Cause]:
     """Empty when nothing in the text is known."""
     pasted = PastedText(text)
-    symptoms = load_policy().symptoms
-    causes = [*_missing_libraries(pasted), *_symbol_versions(pasted)]
-    for symptom in symptoms.specific:
-        cause = _recognised(symptom, pasted)
+    causes = [*_missing_libraries(pasted, policy), *_symbol_versions(pasted, policy)]
+    for symptom in policy.symptoms.specific:
+        cause = _recognised(symptom, pasted, policy)
         if cause and all(cause.rule != earlier.rule for earlier in causes):
             causes.append(cause)
     if causes:
         return causes
-    for symptom in symptoms.general:
-        if cause := _recognised(symptom, pasted):
+    for symptom in policy.symptoms.general:
+        if cause := _recognised(symptom, pasted, policy):
             return [cause]
     return []
 
@@ -86,7 +85,7 @@ def is_from_another_language(text: str) -> bool:
     return any(map(PastedText(text).has, _OTHER_LANGUAGES))
 
 
-def _recognised(symptom: Symptom, pasted: PastedText) -> Cause | None:
+def _recognised(symptom: Symptom, pasted: PastedText, policy: Policy) -> Cause | None:
     for pattern in symptom.when:
         for match in pasted.matches(pattern):
             if symptom.also and not pasted.has_near(match, symptom.also):
@@ -95,7 +94,7 @@ def _recognised(symptom: Symptom, pasted: PastedText) -> Cause | None:
                 continue
             fields = pasted.groups(match)
             if "provider" in fields:
-                fields["package"] = _wheel_with(fields["provider"].lower())
+                fields["package"] = _wheel_with(fields["provider"].lower(), policy)
             return replace(_cause_of(symptom, fields), member=fields.get("name", ""))
     return None
 
@@ -111,90 +110,90 @@ def _cause_of(meaning: Meaning, fields: Mapping[str, str]) -> Cause:
     return Cause(meaning.rule or meaning.causes[0].id, meaning.message.format_map(fields), tuple(steps))
 
 
-def _wheel_with(provider: str) -> str:
+def _wheel_with(provider: str, policy: Policy) -> str:
     flavour = "directml" if provider == "dml" else provider
-    for package in load_policy().packages:
+    for package in policy.packages:
         is_for_nvidia = package.cuda and flavour in ("cuda", "tensorrt")
         if package.protocol == "pypi" and (is_for_nvidia or package.flavour == flavour):
             return package.name
     return ""
 
 
-def _missing_libraries(pasted: PastedText) -> Iterator[Cause]:
+def _missing_libraries(pasted: PastedText, policy: Policy) -> Iterator[Cause]:
     """Those that mean the same, such as the libraries of one CUDA, share a finding."""
     names_of: dict[MissingLibrary, list[str]] = defaultdict(list)
-    kinds = {name: _kind(load_policy().nvidia.identify(name)) for name in _missing_names(pasted)}
+    kinds = {name: _kind(name, policy) for name in _missing_names(pasted, policy)}
     for name, kind in kinds.items():
         if kind == "any-cuda" and "cuda" in kinds.values():
             kind = "cuda"
-        meaning = next(row for row in load_policy().symptoms.missing if row.holds_for(name, kind))
-        names_of[meaning].append(name)
+        names_of[policy.symptoms.of_missing(name, kind)].append(name)
     for meaning, names in names_of.items():
-        cause = _cause_of(meaning, _fields_of(names))
+        cause = _cause_of(meaning, _fields_of(names, policy))
         message = f"The loader did not find {listed(names)}. {cause.message}".strip()
         yield replace(cause, rule="library-missing", message=message, member=names[0], needed=names[0], found="nothing")
 
 
-def _missing_names(pasted: PastedText) -> list[str]:
+def _missing_names(pasted: PastedText, policy: Policy) -> list[str]:
     names = []
     for pattern in _MISSING:
         names += [pasted.groups(match)["name"] for match in pasted.matches(pattern)]
-    whole_names = map(_whole_name, list(dict.fromkeys(names))[:_MOST_NAMES])
+    whole_names = [_whole_name(name, policy) for name in list(dict.fromkeys(names))[:_MOST_NAMES]]
     # .NET lists every place where it looked for the core, also when the cause is another. General symptoms cover it.
     return [name for name in dict.fromkeys(whole_names) if role_of_name(name) not in (CORE, JNI)]
 
 
-def _whole_name(name: str) -> str:
+def _whole_name(name: str, policy: Policy) -> str:
     """Without a word that the joining of lines put before it, such as `library`."""
     for start in range(len(name)):
         tail = name[start:]
-        if load_policy().nvidia.identify(tail) or role_of_name(tail):
+        if policy.nvidia.identify(tail) or role_of_name(tail):
             return tail
     return name
 
 
-def _kind(library: NvidiaLibrary | None) -> str:
+def _kind(name: str, policy: Policy) -> str:
+    library = policy.nvidia.identify(name)
     if library is None:
         return ""
-    if library.family == "cudnn" and library.majors and not _can_be_preloaded(library):
+    if library.family == "cudnn" and library.majors and not _can_be_preloaded(library, policy):
         return "older-cudnn"
-    if library.family == "cuda" and library.majors.issuperset(load_policy().nvidia.cuda):
+    if library.family == "cuda" and library.majors.issuperset(policy.nvidia.cuda):
         return "any-cuda"
     return library.family
 
 
-def _can_be_preloaded(library: NvidiaLibrary) -> bool:
-    oldest = load_policy().loading.preload.oldest_majors.get(library.family)
+def _can_be_preloaded(library: NvidiaLibrary, policy: Policy) -> bool:
+    oldest = policy.loading.preload.oldest_majors.get(library.family)
     return oldest is not None and max(library.majors, default=0) >= oldest
 
 
-def _fields_of(names: Sequence[str]) -> dict[str, str]:
+def _fields_of(names: Sequence[str], policy: Policy) -> dict[str, str]:
     fields = {"variable": "LD_LIBRARY_PATH", "needed": "", "preload": ""}
     if names[0].lower().endswith(".dll"):
         fields["variable"] = "PATH"
     elif names[0].endswith(".dylib"):
         fields["variable"] = "DYLD_LIBRARY_PATH"
-    libraries = [library for library in map(load_policy().nvidia.identify, names) if library]
+    libraries = [library for library in map(policy.nvidia.identify, names) if library]
     if not libraries or libraries[0].family not in TOPIC_NAMES:
         return fields
     # cuRAND has one name in every major, so the library that tells the most is taken.
     library = min(libraries, key=lambda each: len(each.majors) or _MOST_NAMES)
     fields["needed"] = f"{TOPIC_NAMES[library.family]} {listed(sorted(library.majors), last=' or ')}".strip()
-    if _can_be_preloaded(library):
-        since = load_policy().releases.python.preload_dlls.since
+    if _can_be_preloaded(library, policy):
+        since = policy.releases.python.preload_dlls.since
         fields["preload"] = f" If pip installed it, call onnxruntime.preload_dlls() first ({since} and later)."
     return fields
 
 
-def _symbol_versions(pasted: PastedText) -> Iterator[Cause]:
+def _symbol_versions(pasted: PastedText, policy: Policy) -> Iterator[Cause]:
     for family in ("GLIBC", "GLIBCXX", "CXXABI"):
         pattern = rf'version "?{family.lower()}_(\d{{1,3}}(?:\.\d{{1,3}}){{1,2}})'
         need = max((match[1] for match in pasted.matches(pattern)), key=numbers, default="")
         if need and family == "GLIBC":
             message = f"This build needs glibc {need}, and the system's is older. glibc cannot be updated by itself."
-            remedy = remedies.either(remedies.newer_linux(family, need), remedies.WHICH)
+            remedy = remedies.either(remedies.newer_linux(family, need, policy), remedies.WHICH)
             yield Cause("glibc-floor", message, remedy, needed=f"glibc {need}", found="an older one")
         elif need:
             message = f"This build needs {family}_{need}, and the first libstdc++ that the loader finds is older."
-            remedy = remedies.either(*remedies.newer_libstdcxx(), remedies.newer_linux(family, need))
+            remedy = remedies.either(*remedies.newer_libstdcxx(), remedies.newer_linux(family, need, policy))
             yield Cause("libstdcxx", message, remedy, needed=f"{family}_{need}", found="an older one")

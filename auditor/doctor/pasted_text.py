@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from auditor.policy.doctor import symptom_pattern
+
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b|\^\[|[\u2190\u241b\ufffd])?\[[0-9;]{0,12}m")
 # ORT's log on Windows is UTF-16 amid other text, which leaves a NUL after each letter. A frame has bars at its sides.
 _NOISE = re.compile(r"[\0\r\ufeff\u2502]")
@@ -26,20 +28,15 @@ class PastedText:
         self._lowered = self._text.encode(errors="replace").lower().decode()
 
     def matches(self, pattern: str) -> Iterator[re.Match[str]]:
-        return islice(_compiled(pattern).finditer(self._lowered), _MOST_MATCHES)
+        return islice(symptom_pattern(pattern).finditer(self._lowered), _MOST_MATCHES)
 
     def has(self, pattern: str) -> bool:
         return any(self.matches(pattern))
 
     def has_near(self, match: re.Match[str], patterns: Sequence[str]) -> bool:
         start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
-        return any(_compiled(pattern).search(self._lowered, start, end) for pattern in patterns)
+        return any(symptom_pattern(pattern).search(self._lowered, start, end) for pattern in patterns)
 
     def groups(self, match: re.Match[str]) -> dict[str, str]:
         """The named groups, in the letter case that they were pasted in."""
         return {name: self._text[match.start(name) : match.end(name)] for name in match.groupdict()}
-
-
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """A space stands for one or none."""
-    return re.compile(pattern.replace(" ", " ?"))

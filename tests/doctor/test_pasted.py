@@ -3,6 +3,7 @@ import io
 import pytest
 
 from auditor.doctor.error_text import explain
+from auditor.policy import load_policy
 from fixtures.natives import natives
 
 LINUX = (
@@ -91,12 +92,12 @@ def wrapped(text, width, joint):
 
 @pytest.mark.parametrize(("text", "rule", "words"), CASES)
 def test_each_kind_however_it_was_pasted(text, rule, words):
-    [cause] = explain(text)
+    [cause] = explain(text, load_policy())
     assert cause.rule == rule and words in cause.message and cause.remedy
     plain = text.replace("\x1b[1;31m", "").replace("\x1b[m", "")
     pastes = [wrapped(plain, width, joint) for width in (7, 33, 80) for joint in ("\r\n", "\n> ")]
     for paste in (*pastes, plain.replace(" ", "\n  "), "\0".join(text), text.replace("\x1b", "")):
-        assert [(each.rule, each.message) for each in explain(paste)] == [(rule, cause.message)], paste
+        assert [(each.rule, each.message) for each in explain(paste, load_policy())] == [(rule, cause.message)], paste
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,7 @@ def test_each_kind_however_it_was_pasted(text, rule, words):
     ids=len,
 )
 def test_other_text_is_not_explained(text):
-    assert explain(text) == []
+    assert explain(text, load_policy()) == []
 
 
 def test_the_command_needs_no_install(cli, monkeypatch, tmp_path):
@@ -135,7 +136,9 @@ def test_an_error_from_another_install_is_told_apart(linux):
 
 
 def test_dotnet_is_given_no_pip_command():
-    [cause] = explain("EntryPointNotFoundException: no 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL")
+    [cause] = explain(
+        "EntryPointNotFoundException: no 'OrtSessionOptionsAppendExecutionProvider_CUDA' in DLL", load_policy()
+    )
     assert "OnnxRuntime.Gpu" in cause.remedy[0].text and "pip" not in str(cause.remedy)
 
 

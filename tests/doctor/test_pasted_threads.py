@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from auditor.doctor.error_text import explain, is_from_another_language
+from auditor.doctor.error_text import _cause_of, explain, is_from_another_language
 from auditor.doctor.render import as_markdown, as_text
 from auditor.policy import load_policy
 from auditor.reports.terminal import Terminal
@@ -17,19 +17,19 @@ each_error = pytest.mark.parametrize("error", ERRORS, ids=lambda error: error["t
 
 def causes_by_likelihood(text):
     ids = []
-    for finding in explain(text):
+    for finding in explain(text, load_policy()):
         ids += [step.cause for step in finding.remedy if step.cause] or [finding.rule]
     return list(dict.fromkeys(ids))
 
 
 def told(text):
-    [finding] = explain(text)
+    [finding] = explain(text, load_policy())
     return " ".join([finding.message, *(line for step in finding.remedy for line in (step.text, *step.paste))])
 
 
 @each_error
 def test_the_known_cause_has_its_rank_in_one_finding(error):
-    assert len(explain(error["message"])) == 1
+    assert len(explain(error["message"], load_policy())) == 1
     assert causes_by_likelihood(error["message"]).index(error["cause"]) + 1 == error.get("rank", 1)
 
 
@@ -64,7 +64,7 @@ def test_the_threads_cover_every_language_and_system():
     ],
 )
 def test_other_failures_get_no_answer(text):
-    assert explain(text) == []
+    assert explain(text, load_policy()) == []
 
 
 def test_error_126_on_openvino_is_not_blamed_on_visual_cpp():
@@ -106,7 +106,7 @@ def test_the_remedy_keeps_the_accelerator_that_was_asked_for(provider, wheel):
 
 def test_the_libraries_of_one_cuda_share_a_finding():
     ldd = "".join(f"\t{name} => not found\n" for name in ("libcurand.so.10", "libcufft.so.11", "libcudnn.so.9"))
-    cuda, cudnn = explain(ldd)
+    cuda, cudnn = explain(ldd, load_policy())
     assert cuda.message == "The loader did not find libcurand.so.10, libcufft.so.11. This build needs CUDA 12."
     assert "cuDNN 9" in cudnn.message
 
@@ -131,5 +131,5 @@ def test_every_cause_has_a_known_id_and_every_field_a_value():
     for row in (*symptoms.specific, *symptoms.general):
         for pattern in row.when:
             fields = dict.fromkeys(re.compile(pattern).groupindex, "x")
-            assert row.as_cause(fields | {"package": "x"}).message
+            assert _cause_of(row, fields | {"package": "x"}).message
         assert not re.search(r"(?<![\\?])[A-Z]", "".join((*row.when, *row.also, *row.unless)))

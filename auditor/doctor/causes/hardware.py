@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from auditor.analysis.findings import Skipped
 from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
-from auditor.doctor.context import DRIVER, Context
+from auditor.doctor.context import Context
 from auditor.doctor.library_cache import Module
 from auditor.doctor.loader import Process
 from auditor.doctor.results import Cause, Step
@@ -115,19 +115,20 @@ def _has_compat_package(context: Context, provider: Module) -> bool:
 def _stub_driver(context: Context, provider: Module) -> Iterator[Cause]:
     driver = _driver_library(context, provider)
     if driver and driver.path.parent.name == "stubs":
-        folder = context.host.spell(driver.path.parent)
+        name, folder = context.host.policy.loading.driver.library, context.host.spell(driver.path.parent)
         yield Cause(
             "driver",
-            f"The loader takes {DRIVER} from {folder}. That is CUDA's stub for linking, and every call to it fails.",
+            f"The loader takes {name} from {folder}. That is CUDA's stub for linking, and every call to it fails.",
             (Step(f"Take {folder} off LD_LIBRARY_PATH, and out of /etc/ld.so.conf.d."),),
-            member=DRIVER,
+            member=name,
             needed="the driver's library",
             found="a stub",
         )
 
 
 def _driver_library(context: Context, provider: Module) -> Module | None:
-    return Process(context.search, context.library_cache).resolve(DRIVER, [provider]).module
+    name = context.host.policy.loading.driver.library
+    return Process(context.search, context.library_cache).resolve(name, [provider]).module
 
 
 def _gpus(context: Context, provider: Module) -> Iterator[Cause | Skipped]:

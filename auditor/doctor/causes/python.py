@@ -216,7 +216,7 @@ def _needs_numpy_1(context: Context) -> bool:
     core = context.install.core
     if core and core.library.numpy_modules == ("numpy.core",):
         return True
-    return needs_numpy_1(context.install.release)
+    return needs_numpy_1(context.install.release, context.host.policy)
 
 
 def _numpy_version(context: Context, python: Python) -> str:

@@ -120,7 +120,7 @@ def _too_old(context: Context, link: Link) -> Cause:
     offered = link.module.library.version_definitions if link.module else ()
     if need := _newest(link.lacking, "GLIBC"):
         have = context.host.glibc or _newest(offered, "GLIBC")
-        newer_system = remedies.newer_linux("GLIBC", need, for_image)
+        newer_system = remedies.newer_linux("GLIBC", need, context.host.policy, for_image)
         return Cause(
             "glibc-floor",
             f"{importer} needs glibc {need} and you have {have}.",
@@ -135,7 +135,10 @@ def _too_old(context: Context, link: Link) -> Cause:
             return Cause(
                 "libstdcxx",
                 f"{importer} needs {family}_{need}, and {link.node.path} ends at {have}.",
-                remedies.either(*remedies.newer_libstdcxx(context), remedies.newer_linux(family, need, for_image)),
+                remedies.either(
+                    *remedies.newer_libstdcxx(context),
+                    remedies.newer_linux(family, need, context.host.policy, for_image),
+                ),
                 member=importer,
                 needed=f"{family}_{need}",
                 found=f"{family}_{have}",

@@ -10,7 +10,6 @@ from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.host import Host
 from auditor.doctor.install import Install, Python
 from auditor.model.versions import numbers
-from auditor.policy import load_policy
 
 # From PyInstaller 6, all but the program is in this folder beside it.
 CONTENTS = "_internal"
@@ -28,12 +27,12 @@ def in_frozen(reader: InstallReader, contents: PurePath) -> Install:
     folder = contents / "onnxruntime" / "capi"
     install = reader.install("python", folder, reader.modules(host.entries(folder)))
     # Python's own files are inside the program. So it has preload_dlls(), unless a library's stamp shows it too old.
-    since = load_policy().releases.python.preload_dlls.since
+    since = host.policy.releases.python.preload_dlls.since
     can_preload = not install.version or numbers(install.version) >= numbers(since)
     python = Python(
         site_packages=(contents,),
         version=_python_version(host, contents),
-        preload_folders=load_policy().loading.preload.folders if can_preload else None,
+        preload_folders=host.policy.loading.preload.folders if can_preload else None,
         frozen=True,
     )
     program_folder = contents.parent if contents.name == CONTENTS else contents

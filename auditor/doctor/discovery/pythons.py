@@ -28,7 +28,6 @@ from auditor.doctor.library_cache import Module
 from auditor.extractors import wheel
 from auditor.extractors.members import chunks_of
 from auditor.extractors.tree import Tree
-from auditor.policy import load_policy
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)
 _PYTHON_FILES = ("_ld_preload.py", "build_and_package_info.py", "version_info.py")
@@ -120,7 +119,7 @@ def _python_of(host: Host, environment: Environment, site: PurePath) -> Python:
     return Python(
         site_packages=sites,
         version=environment.version,
-        preload_folders=_preload_folders(host.read_text(site / "onnxruntime/__init__.py")),
+        preload_folders=_preload_folders(host, site),
         installer="uv" if prefix and "uv" in read_venv_config(host, prefix) else "pip",
         prefix=prefix,
         interpreter=interpreter,
@@ -211,10 +210,11 @@ def _parse_record(text: str) -> dict[str, RecordRow]:
     return record
 
 
-def _preload_folders(source: str) -> tuple[str, ...] | None:
+def _preload_folders(host: Host, site: PurePath) -> tuple[str, ...] | None:
+    source = host.read_text(site / "onnxruntime/__init__.py")
     if "def preload_dlls(" not in source:
         return None
-    rules = load_policy().loading.preload
+    rules = host.policy.loading.preload
     if rules.shared_folder_mark in source:
         return (*rules.folders, rules.shared_folder)
     return rules.folders

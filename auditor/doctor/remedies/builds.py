@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from auditor.choose import Demands, Offer, choose
-from auditor.choose.install import NUMPY_1, quoted, requirements_for
+from auditor.choose.install import NUMPY_1, quoted, requirements_for, shown_address
 from auditor.doctor.context import Context
 from auditor.doctor.remedies.commands import PythonTool, command_step
 from auditor.doctor.results import OtherBuild, Step
@@ -68,7 +68,7 @@ def _reinstall_wheel(context: Context, tool: PythonTool) -> Step:
         kind = "cuda" if context.install.module(CUDA_PROVIDER) or is_cuda_package(context, name) else "cpu"
         command = tool.conda_install([f"onnxruntime={packages[name]}=*{kind}*"], "--force-reinstall")
     else:
-        command = tool.install(requirements_for(name, packages[name]))
+        command = tool.install(requirements_for(name, packages[name], context.host.policy))
     return command_step(context.host, text, [*tool.remove_all(), command])
 
 
@@ -127,7 +127,7 @@ def other_build(
         return _other_conda_build(context, PythonTool(context.host, python), cuda)
     try:
         demands = _demands(context, cuda, cudnn)
-        offers = list(choose(demands).offers)
+        offers = list(choose(demands, policy=context.host.policy).offers)
         if not offers and not for_its_gpu_code:
             offers = _unmeasured_offers(context, demands)
     except UsageError:
@@ -179,12 +179,12 @@ def _install_offer(context: Context, offer: Offer) -> Step:
 
 
 def _wheel_commands(context: Context, tool: PythonTool, offer: Offer) -> list[str]:
-    requirements = requirements_for(offer.package, offer.version)
+    requirements = requirements_for(offer.package, offer.version, context.host.policy)
     channel = context.host.policy.channels[offer.channel]
     if not channel.default:
         # The feed is the only index, or pip may take PyPI's file of that name. The dependencies are there already.
         own, *numpy = requirements
-        commands = [*tool.remove_all(), tool.install([own], "--no-deps", "--index-url", channel.url)]
+        commands = [*tool.remove_all(), tool.install([own], "--no-deps", "--index-url", shown_address(channel))]
         if numpy:
             commands.append(tool.install(numpy))
         return commands
@@ -213,7 +213,8 @@ def _unmeasured_offers(context: Context, demands: Demands) -> list[Offer]:
     host = context.host
     if demands.gpu and any(gpu.tegra or gpu.is_too_new_for(host.driver) for gpu in host.gpus):
         return []
-    return [offer for offer in choose(replace(demands, gpu=None)).offers if offer.basis != "measured"]
+    offers = choose(replace(demands, gpu=None), policy=host.policy).offers
+    return [offer for offer in offers if offer.basis != "measured"]
 
 
 def _is_installed(context: Context, offer: Offer) -> bool:

@@ -9,8 +9,8 @@ from auditor.doctor.host import Host
 from auditor.doctor.host.folders import configured_folders
 from auditor.doctor.remedies.commands import PythonTool, command_step
 from auditor.doctor.results import Step
-from auditor.policy import load_policy
 from auditor.policy.declarations import TOPIC_NAMES
+from auditor.policy.doctor import RemedyData
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
 
@@ -31,15 +31,15 @@ def install_nvidia(context: Context, libraries: Sequence[NvidiaLibrary]) -> Step
         names.add(f"{family} {major_of(library, context.cuda) or ''}".strip())
     what = listed(sorted(names), last=" and ")
 
-    python = context.install.python
+    python, policy = context.install.python, context.host.policy
     if python and not python.frozen:
         tool = PythonTool(context.host, python)
-        if tool.is_conda and (packages := _conda_packages(libraries, context.cuda)):
+        if tool.is_conda and (packages := _conda_packages(libraries, context.cuda, policy.remedies)):
             return command_step(context.host, f"Install {what}, {_RUN_AGAIN}", [tool.conda_install(packages)])
-        wheels = {_wheel_of(library, context.cuda, context.host.policy.nvidia) for library in libraries} - {""}
+        wheels = {_wheel_of(library, context.cuda, policy.nvidia) for library in libraries} - {""}
         if wheels:
             return command_step(context.host, f"Install {what}, {_RUN_AGAIN}", [tool.add(sorted(wheels))])
-    if context.host.image and (image := _base_image(libraries, context.cuda)):
+    if context.host.image and (image := _base_image(libraries, context.cuda, policy.remedies)):
         return Step(f"Start from a base image that has {what}:", (f"FROM {image}",))
     return Step(f"Install {what} from NVIDIA, and put the libraries where the loader looks.")
 
@@ -63,7 +63,7 @@ def _wheel_of(library: NvidiaLibrary, cuda: int | None, nvidia: Nvidia) -> str:
     return f"{wheel}=={toolkit.suffixes(library.stem)[0]}.*"
 
 
-def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> list[str]:
+def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None, known: RemedyData) -> list[str]:
     """Empty where conda-forge does not have them all."""
     if not cuda or any(library.family == "tensorrt" for library in libraries):
         return []
@@ -71,15 +71,15 @@ def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> lis
     for library in libraries:
         if library.family == "cudnn":
             packages.append(f"cudnn={major_of(library, cuda) or '*'}")
-        elif cuda < load_policy().remedies.conda_splits_cuda_since:
+        elif cuda < known.conda_splits_cuda_since:
             packages.append("cudatoolkit")
         else:
             packages.append("cuda-libraries")
     return list(dict.fromkeys(packages))
 
 
-def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> str:
-    for image in load_policy().remedies.base_images:
+def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None, known: RemedyData) -> str:
+    for image in known.base_images:
         has = {"cuda": image.cuda, "cudnn": image.cudnn}
         if image.cuda == cuda and all(has.get(each.family) == major_of(each, cuda) for each in libraries):
             return image.name
@@ -87,7 +87,7 @@ def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None) -> str:
 
 
 def install_system_library(host: Host, name: str) -> Step:
-    for manager in load_policy().remedies.package_managers:
+    for manager in host.policy.remedies.package_managers:
         if name in manager.packages and not host.windows and host.is_file(host.path(manager.program)):
             commands = [command.format(package=manager.packages[name]) for command in manager.commands]
             return command_step(host, "Install it, as root:", commands)

@@ -5,15 +5,15 @@ from auditor.doctor.library_cache import Module
 from auditor.doctor.remedies.commands import PythonTool, argument, command_step
 from auditor.doctor.results import Step
 from auditor.model.versions import numbers
-from auditor.policy import load_policy
+from auditor.policy import Policy
 from auditor.prose import listed
 
 _MOST_EXAMPLES = 3
 
 
-def newer_linux(family: str, need: str, for_image: bool = False) -> Step:
+def newer_linux(family: str, need: str, policy: Policy, for_image: bool = False) -> Step:
     text = "Start from a newer base image" if for_image else "Run it on a newer system or in a container"
-    distributions = load_policy().systems.distributions
+    distributions = policy.systems.distributions
     new_enough = [each.name for each in distributions if numbers(each.newest(family)) >= numbers(need)]
     if not new_enough:
         return Step(f"{text}.")

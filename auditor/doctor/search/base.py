@@ -9,7 +9,6 @@ from auditor.doctor.host import Host
 from auditor.doctor.install import Install
 from auditor.doctor.library_cache import Module
 from auditor.model.roles import role_of_name
-from auditor.policy import load_policy
 
 SYSTEM_FOLDER = "system folder"
 _GLIBC_PARTS = ("ld-linux", "libc.so", "libm.so", "libdl.so", "librt.so", "libpthread.so")
@@ -60,7 +59,7 @@ class Search:
         return "from the driver"
 
     def is_drivers(self, name: str) -> bool:
-        return any(fnmatchcase(self.key(name), pattern) for pattern in load_policy().loading.driver.supplied)
+        return any(fnmatchcase(self.key(name), pattern) for pattern in self.host.policy.loading.driver.supplied)
 
     def _from_program(self, chain: Sequence[Module]) -> list[Module]:
         """dlopen starts a new chain, so a provider inherits the executable's search path but not the core's."""

@@ -10,7 +10,6 @@ from auditor.doctor.host.folders import default_folders, loader_cache
 from auditor.doctor.library_cache import Module
 from auditor.doctor.search.base import SYSTEM_FOLDER, Attempt, Search, inside
 from auditor.model.versions import numbers
-from auditor.policy import load_policy
 
 LOADER_CACHE = "ld.so.cache"
 _TOKEN = re.compile(r"\$(?:\{(ORIGIN|LIB|PLATFORM)\}|(ORIGIN|LIB|PLATFORM)\b)")
@@ -67,7 +66,7 @@ class GlibcSearch(_ElfSearch):
                 yield Attempt(self._expanded(entry.text, modules[entry.owner]) / name, tag)
 
     def _compatibility_driver(self, name: str) -> Iterator[Attempt]:
-        path = self.host.path(load_policy().loading.driver.compatibility_folder) / name
+        path = self.host.path(self.host.policy.loading.driver.compatibility_folder) / name
         # The link leads to libcuda.so.575.57.08, or the like.
         branch = numbers(self.host.real(path).name.partition(".so.")[2])[:1]
         if self.host.driver and branch > numbers(self.host.driver)[:1]:
