@@ -1,13 +1,20 @@
-"""What every protocol offers: the versions of a package, and the files of one version."""
+"""What every fetcher offers, and what those over HTTP share with that of a folder."""
 
+import copy
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
+from auditor.errors import FetchError
 from auditor.fetchers.http.credentials import Credential
 from auditor.model.manifest import Dependency
 from auditor.model.versions import Version
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,3 +58,36 @@ class Fetcher(ABC):
     def dependencies(self, package: str, version: Version) -> tuple[Dependency, ...]:
         """What the channel says a package depends on, without a download."""
         return ()
+
+
+def matches_glob(package: str, glob: str) -> bool:
+    return fnmatchcase(package.lower(), glob.lower())
+
+
+def tarball_stem(package: str) -> str:
+    """As `npm pack` names it: @scope/name becomes scope-name."""
+    return package.lower().removeprefix("@").replace("/", "-")
+
+
+class Once:
+    """A failure is remembered too, so a channel that is down is waited for once."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._answers: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, work: Callable[[], _T]) -> _T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._answers:
+                try:
+                    self._answers[key] = work()
+                except FetchError as error:
+                    self._answers[key] = error
+        answer = self._answers[key]
+        if isinstance(answer, FetchError):
+            # Threads that raised one and the same exception would mix their tracebacks.
+            raise copy.copy(answer)
+        return cast(_T, answer)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._answers

@@ -12,9 +12,7 @@ from auditor.extractors import may_be_a_package, read_contents
 from auditor.extractors.nupkg import NUSPEC, parse_nuspec
 from auditor.extractors.tars import PACKED_HEAD_BYTES
 from auditor.extractors.zips import zip_members
-from auditor.fetchers.base import Fetcher, RemoteFile
-from auditor.fetchers.names import matches_glob, tarball_stem
-from auditor.fetchers.once import Once
+from auditor.fetchers.base import Fetcher, Once, RemoteFile, matches_glob, tarball_stem
 from auditor.model.filenames import companion, named_like_library, named_like_unversioned_archive, parse_file_name
 from auditor.model.manifest import Dependency, Manifest
 from auditor.model.versions import Version, parse_all

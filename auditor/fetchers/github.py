@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from pydantic import NonNegativeInt, RootModel
 
 from auditor.errors import FetchError
-from auditor.fetchers.base import RemoteFile
-from auditor.fetchers.digests import from_hex
+from auditor.fetchers.base import RemoteFile, matches_glob
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import Credential
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.urls import below, resolve
-from auditor.fetchers.json_shapes import Shape
-from auditor.fetchers.names import matches_glob
-from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, expecting
+from auditor.fetchers.remote import ABSENT, RemoteFetcher, Shape, base_name, expecting, from_hex
 from auditor.model.filenames import companion, parse_file_name
 from auditor.model.versions import Version
 

@@ -7,11 +7,10 @@ from xml.etree.ElementTree import Element
 from auditor.errors import FetchError, UsageError
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.fetchers.base import RemoteFile
-from auditor.fetchers.digests import from_hex
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.transfer import probe
 from auditor.fetchers.http.urls import below, host
-from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, spelling
+from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, from_hex, spelling
 from auditor.model.versions import Version, parse_all
 
 _CHECKSUMS = ("sha512", "sha256", "sha1", "md5")

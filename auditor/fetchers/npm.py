@@ -5,13 +5,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from auditor.fetchers.base import RemoteFile
-from auditor.fetchers.digests import from_base64, from_hex
+from auditor.fetchers.base import RemoteFile, tarball_stem
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.urls import below, resolve
-from auditor.fetchers.json_shapes import Shape
-from auditor.fetchers.names import tarball_stem
-from auditor.fetchers.remote import RemoteFetcher, base_name
+from auditor.fetchers.remote import RemoteFetcher, Shape, base_name, from_base64, from_hex
 from auditor.model.manifest import Dependency
 from auditor.model.versions import Version
 

@@ -1,21 +1,105 @@
 """NuGet v3: the flat container, with the registration where that is missing or leads to a catalog."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import Field, NonNegativeInt
 
 from auditor import limits
 from auditor.errors import FetchError
 from auditor.extractors.nupkg import parse_nuspec
-from auditor.fetchers import nuget_json
 from auditor.fetchers.base import RemoteFile
-from auditor.fetchers.digests import from_base64
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.urls import below, host, origin, resolve
-from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, base_name, expecting, spelling
+from auditor.fetchers.remote import (
+    ABSENT,
+    AZURE_FEED,
+    RemoteFetcher,
+    Shape,
+    base_name,
+    expecting,
+    from_base64,
+    spelling,
+)
 from auditor.model.manifest import Dependency, Manifest
 from auditor.model.versions import Version, parse_all
 
 # Best first: only the newest kinds of registration hold SemVer 2 packages.
 _REGISTRATIONS = ("/3.6.0", "/Versioned", "/3.4.0", "/3.0.0-rc", "/3.0.0-beta", "")
+
+
+class _ResourceJson(Shape):
+    # The official client skips a resource with an unusable address, so a wrong type is no error here.
+    url: Any = Field(None, alias="@id")
+    kind: str | list[str] = Field("", alias="@type")
+
+    @property
+    def kinds(self) -> list[str]:
+        if isinstance(self.kind, str):
+            return [self.kind]
+        return self.kind
+
+
+class _ServiceIndexJson(Shape):
+    resources: list[_ResourceJson]
+
+
+class _VersionListJson(Shape):
+    versions: list[str]
+
+
+class _DependencyJson(Shape):
+    id: str
+    range: str = ""
+
+
+class _DependencyGroupJson(Shape):
+    dependencies: tuple[_DependencyJson, ...] = ()
+
+
+class _CatalogEntryJson(Shape):
+    url: str = Field("", alias="@id")
+    id: str
+    version: str
+    listed: bool | None = None
+    published: str = ""
+    content: str = Field("", alias="packageContent")
+    dependency_groups: tuple[_DependencyGroupJson, ...] = Field((), alias="dependencyGroups")
+
+    @property
+    def is_listed(self) -> bool:
+        if self.listed is not None:
+            return self.listed
+        # The older way to mark an unlisted version is to date it to the year 1900.
+        return not self.published.startswith("1900-")
+
+
+class _LeafJson(Shape):
+    entry: _CatalogEntryJson = Field(alias="catalogEntry")
+    content: str = Field("", alias="packageContent")
+
+
+class _PageJson(Shape):
+    items: list[_LeafJson]
+
+
+class _PageSummaryJson(Shape):
+    """A page as the registration's index shows it. A large package's pages come without their items."""
+
+    url: str = Field("", alias="@id")
+    lower: str = ""
+    upper: str = ""
+    items: tuple[_LeafJson, ...] = ()
+
+
+class _RegistrationJson(Shape):
+    items: list[_PageSummaryJson]
+
+
+class _CatalogDetailsJson(Shape):
+    size: NonNegativeInt | None = Field(None, alias="packageSize")
+    digest: str = Field("", alias="packageHash")
+    algorithm: str = Field("sha512", alias="packageHashAlgorithm")
 
 
 @dataclass(frozen=True)
@@ -191,7 +275,7 @@ def _without_metadata(version: str) -> str:
 
 def _parse_services(reply: Reply) -> _Services:
     urls: dict[str, str] = {}
-    for resource in nuget_json.ServiceIndexJson.model_validate(reply.json()).resources:
+    for resource in _ServiceIndexJson.model_validate(reply.json()).resources:
         if isinstance(resource.url, str) and origin(resource.url):
             for kind in resource.kinds:
                 urls.setdefault(kind, resource.url)
@@ -206,11 +290,11 @@ def _parse_services(reply: Reply) -> _Services:
 
 
 def _parse_versions(reply: Reply) -> list[Version]:
-    return parse_all(nuget_json.VersionListJson.model_validate(reply.json()).versions)
+    return parse_all(_VersionListJson.model_validate(reply.json()).versions)
 
 
 def _parse_registration(reply: Reply) -> list[_RegistrationPage]:
-    summaries = nuget_json.RegistrationJson.model_validate(reply.json()).items
+    summaries = _RegistrationJson.model_validate(reply.json()).items
     if len(summaries) > limits.PAGES:
         raise FetchError(f"a registration on {host(reply.url)} has more than {limits.PAGES} pages")
     pages = []
@@ -222,10 +306,10 @@ def _parse_registration(reply: Reply) -> list[_RegistrationPage]:
 
 
 def _parse_page(reply: Reply) -> list[_Leaf]:
-    return [_leaf_of(reply, item) for item in nuget_json.PageJson.model_validate(reply.json()).items]
+    return [_leaf_of(reply, item) for item in _PageJson.model_validate(reply.json()).items]
 
 
-def _leaf_of(reply: Reply, item: nuget_json.LeafJson) -> _Leaf:
+def _leaf_of(reply: Reply, item: _LeafJson) -> _Leaf:
     entry = item.entry
     dependencies = []
     for group in entry.dependency_groups:
@@ -243,7 +327,7 @@ def _leaf_of(reply: Reply, item: nuget_json.LeafJson) -> _Leaf:
 
 
 def _parse_details(reply: Reply) -> _CatalogDetails:
-    details = nuget_json.CatalogDetailsJson.model_validate(reply.json())
+    details = _CatalogDetailsJson.model_validate(reply.json())
     if not details.digest:
         return _CatalogDetails(details.size)
     return _CatalogDetails(details.size, from_base64(details.algorithm, details.digest))

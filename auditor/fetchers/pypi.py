@@ -1,25 +1,26 @@
 """Python's Simple API, in JSON or HTML. Only wheels are listed: an sdist holds no libraries."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from urllib.parse import urlsplit
+from html.parser import HTMLParser
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
 
 from packaging.utils import canonicalize_name
 from pydantic import Field, NonNegativeInt
 
 from auditor.errors import FetchError
 from auditor.fetchers.base import RemoteFile
-from auditor.fetchers.digests import from_hex
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.urls import below, host, resolve
-from auditor.fetchers.json_shapes import Shape
-from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, base_name, expecting
-from auditor.fetchers.simple_html import parse_page
+from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, Shape, base_name, expecting, from_hex
 from auditor.model.filenames import parse_file_name
 from auditor.model.versions import Version, parse_all
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
 _WHAT = "a Simple API page"
+_DISTRIBUTIONS = (".whl", ".tar.gz", ".zip", ".egg")
+_SIGN_IN_TAGS = {"form", "input", "script"}
 
 
 class _FileJson(Shape):
@@ -119,10 +120,89 @@ def _project_page(project: str, reply: Reply) -> _ProjectJson:
     if "json" in reply.headers.get("content-type", "").lower():
         data = reply.json()
     else:
-        data = parse_page(reply.body.decode("utf-8-sig", errors="replace"), reply.url, project)
+        data = _html_as_json(reply.body.decode("utf-8-sig", errors="replace"), reply.url, project)
     page = _ProjectJson.model_validate(data)
     if page.meta:
         major, _, _ = page.meta.api_version.partition(".")
         if int(major) > 1:
             raise FetchError(f"{host(reply.url)} speaks a version of the Simple API that is newer than 1")
     return page
+
+
+@dataclass
+class _Anchor:
+    attributes: dict[str, str]
+    label: list[str] = field(default_factory=list)
+
+
+class _SimplePage(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tags: set[str] = set()
+        self.base = ""
+        self.api_version = ""
+        self.text: list[str] = []
+        self.anchors: list[_Anchor] = []
+        self._open_anchor: _Anchor | None = None
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.tags.add(tag)
+        attributes = {name: value or "" for name, value in attrs}
+        if tag == "base" and not self.base:
+            self.base = attributes.get("href", "")
+        elif tag == "meta" and attributes.get("name") == "pypi:repository-version":
+            self.api_version = attributes.get("content", "")
+        elif tag == "a" and attributes.get("href"):
+            self._open_anchor = _Anchor(attributes)
+            self.anchors.append(self._open_anchor)
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == "a":
+            self._open_anchor = None
+
+    def handle_data(self, data: str) -> None:
+        self.text.append(data)
+        if self._open_anchor:
+            self._open_anchor.label.append(data)
+
+
+def _html_as_json(html: str, url: str, project: str) -> dict[str, Any]:
+    """The page in its JSON form. Raises ValueError for one that is not the project's, such as a sign-in form."""
+    page = _SimplePage()
+    page.feed(html)
+    page.close()
+    base = urljoin(url, page.base)
+    files = []
+    for anchor in page.anchors:
+        file = _file_of(anchor, base)
+        if file:
+            files.append(file)
+    if not files and not page.api_version and not _is_empty_listing(page, project):
+        raise ValueError("not a project's page")
+    return {"meta": {"api-version": page.api_version or "1.0"}, "files": files}
+
+
+def _file_of(anchor: _Anchor, base: str) -> dict[str, Any] | None:
+    link = urlsplit(anchor.attributes["href"].strip())
+    # A folder's index shortens long labels, so the link comes first. But some feeds' links do not end in the name.
+    name = unquote(link.path.split("/")[-1])
+    if not name.lower().endswith(_DISTRIBUTIONS):
+        name = "".join(anchor.label).strip()
+    if not name.lower().endswith(_DISTRIBUTIONS):
+        return None
+    algorithm, _, digest = link.fragment.partition("=")
+    return {
+        "filename": name,
+        "url": urljoin(base, link.geturl()),
+        "hashes": {algorithm: digest} if digest else {},
+        "requires-python": anchor.attributes.get("data-requires-python"),
+        # The attribute counts even without a value.
+        "yanked": "data-yanked" in anchor.attributes,
+    }
+
+
+def _is_empty_listing(page: _SimplePage, project: str) -> bool:
+    if "body" not in page.tags or page.tags & _SIGN_IN_TAGS:
+        return False
+    text = canonicalize_name("".join(page.text).strip())
+    return not text or project in text

@@ -1,22 +1,26 @@
-"""What the protocols over HTTP share."""
+"""What the protocols over HTTP share: fetching a document, and reading its JSON, names and digests."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from auditor.errors import ReadError
-from auditor.fetchers.base import Fetcher
+from auditor.fetchers.base import Fetcher, Once
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import Credential
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.once import Once
 from auditor.model.versions import Version
 
 ABSENT = (404, 410)
 # In the path of every Azure DevOps feed.
 AZURE_FEED = "/_packaging/"
 _T = TypeVar("_T")
+_ALGORITHMS = {name for name in hashlib.algorithms_guaranteed if not name.startswith("shake")}
 
 
 class RemoteFetcher(Fetcher):
@@ -45,6 +49,21 @@ class RemoteFetcher(Fetcher):
         return reply.status in ABSENT
 
 
+class Shape(BaseModel):
+    """The base of the models of a service's JSON. Unknown keys are ignored, and a null is the same as an absent key."""
+
+    # With a bound on its length, pydantic looks into each string. It then refuses half a surrogate pair, which JSON
+    # can spell but no report could write.
+    model_config = ConfigDict(frozen=True, defer_build=True, str_min_length=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None}
+
+
 @contextmanager
 def expecting(what: str, reply: Reply) -> Iterator[None]:
     """Turns a reply of any other shape than the documented one into a FetchError."""
@@ -69,3 +88,19 @@ def spelling(version: Version, known: list[Version]) -> str | None:
         if listed == version:
             return listed.text
     return None
+
+
+def from_hex(algorithm: str, value: str) -> dict[str, str]:
+    """A digest as a channel publishes it. A malformed one raises ValueError; an unknown algorithm is left out."""
+    algorithm = algorithm.lower()
+    value = value.lower()
+    if algorithm not in _ALGORITHMS:
+        return {}
+    length = 2 * hashlib.new(algorithm, usedforsecurity=False).digest_size
+    if len(value) != length or not re.fullmatch(r"[0-9a-f]*", value):
+        raise ValueError(f"not a {algorithm} digest")
+    return {algorithm: value}
+
+
+def from_base64(algorithm: str, value: str) -> dict[str, str]:
+    return from_hex(algorithm, base64.b64decode(value, validate=True).hex())

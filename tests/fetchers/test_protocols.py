@@ -13,8 +13,7 @@ from functools import partial
 import pytest
 
 from auditor.errors import FetchError, UsageError
-from auditor.fetchers import open_fetcher
-from auditor.fetchers.addresses import default_address
+from auditor.fetchers import default_address, open_fetcher
 from auditor.fetchers.http.transfer import download, probe
 from auditor.fetchers.http.urls import origin
 from auditor.model.versions import Version
@@ -212,3 +211,13 @@ with Http() as http:
 print(sorted({"httpx", "ssl", "truststore", "packageurl"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "[]"
+
+
+def test_a_check_of_local_files_loads_no_fetcher(tmp_path):
+    wheel = packages.wheel(tmp_path, "ort-gpu", "1.18.0", "py3-none-any", {})
+    script = "import atexit, sys, auditor.cli; atexit.register(lambda: print(*sys.modules)); auditor.cli.main()"
+    done = subprocess.run([sys.executable, "-c", script, "check", wheel], capture_output=True, text=True)
+    loaded = {name.removeprefix("auditor.fetchers.") for name in done.stdout.splitlines()[-1].split()}
+    assert "auditor.checks" in loaded
+    assert not loaded & {"folder", "remote", "github", "maven", "npm", "nuget", "pypi"}
+    assert not loaded & {"httpx", "ssl", "http.transport", "http.downloads", "http.ranges"}

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from auditor import limits
 from auditor.errors import Cancelled, FetchError
 from auditor.fetchers.http.credentials import Credential
-from auditor.fetchers.http.reasons import reason_of
-from auditor.fetchers.http.replies import Reply
+from auditor.fetchers.http.replies import Reply, reason_of
 from auditor.fetchers.http.retries import Transient, Unreachable, raise_if_transient
 from auditor.fetchers.http.urls import host, origin, resolve
 

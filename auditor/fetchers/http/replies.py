@@ -1,16 +1,22 @@
-"""What a server answered."""
+"""What a server answered, and its own words on why it refused."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 from auditor.errors import FetchError
 from auditor.fetchers.http.urls import host, resolve
 
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|html|head|body|form|script)", re.I)
+_LONGEST_REASON = 300
+# Shorter values, such as a page's number, are no secrets, and blanking them would garble the text.
+_SHORTEST_SIGNATURE = 6
 
 
 @dataclass(frozen=True)
@@ -88,3 +94,31 @@ def whole_number(text: str) -> int | None:
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text)
     return None
+
+
+def reason_of(reply: Reply, authorization: str) -> str:
+    """The `message` of a JSON reply, as one line. A server can quote the request, so its secrets are blanked."""
+    try:
+        document = json.loads(reply.body)
+    except (ValueError, RecursionError):
+        return ""
+    if not isinstance(document, dict) or not isinstance(document.get("message"), str):
+        return ""
+    message: str = document["message"]
+    for secret in sorted(_secrets(reply.url, authorization), key=len, reverse=True):
+        message = message.replace(secret, "***")
+    line = " ".join(message.split())[:_LONGEST_REASON]
+    return "".join(filter(str.isprintable, line))
+
+
+def _secrets(url: str, authorization: str) -> set[str]:
+    query = urlsplit(url).query
+    in_query = [query, *(value for _, value in parse_qsl(query))]
+    secrets = {value for value in in_query if len(value) >= _SHORTEST_SIGNATURE}
+    scheme, _, token = authorization.partition(" ")
+    secrets.add(token)
+    if scheme == "Basic":
+        with suppress(ValueError):
+            _, _, password = base64.b64decode(token).decode().partition(":")
+            secrets.add(password)
+    return secrets - {""}

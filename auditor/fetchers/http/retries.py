@@ -2,7 +2,6 @@
 
 import re
 import time
-from email.utils import mktime_tz, parsedate_tz
 
 from auditor import limits
 from auditor.errors import FetchError, RateLimited
@@ -91,6 +90,9 @@ def _seconds_until(moment: float, reply: Reply) -> float:
 
 
 def _timestamp(date: str) -> float | None:
+    # It brings socket and random, which a run on local files need not wait for.
+    from email.utils import mktime_tz, parsedate_tz
+
     try:
         parsed = parsedate_tz(date)
         if not parsed:

@@ -1,4 +1,7 @@
-"""Moves a remote file's bytes: all of them, verified, or only the ranges that are read."""
+"""Moves a remote file's bytes: all of them, verified, or only the ranges that are read.
+
+Every run imports this module, so the two ways to move a file are imported only where they are used.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,8 +9,6 @@ from typing import BinaryIO, cast
 
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.client import Http
-from auditor.fetchers.http.downloads import Download
-from auditor.fetchers.http.ranges import NoRanges, RangeFile
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.source import Source, validator_of, whole_size
 
@@ -70,11 +71,15 @@ def _first_byte(http: Http, file: RemoteFile, headers: dict[str, str]) -> Reply:
 
 def download(http: Http, file: RemoteFile, into: BinaryIO, on_bytes: Callable[[int], None]) -> str:
     """Fills the empty file `into`, and returns its SHA-256. `on_bytes` also hears of bytes that come twice."""
+    from auditor.fetchers.http.downloads import Download
+
     return Download(http, file, into, on_bytes).run()
 
 
 def open_ranges(http: Http, file: RemoteFile, on_bytes: Callable[[int], None]) -> BinaryIO | None:
     """A seekable file that fetches what is read, or None when the server has no ranges. No digest is verified."""
+    from auditor.fetchers.http.ranges import NoRanges, RangeFile
+
     try:
         return cast(BinaryIO, RangeFile(http, file, on_bytes))
     except NoRanges:
