@@ -1,9 +1,10 @@
 """Why an installed ONNX Runtime does not load. Nothing that is inspected is loaded or run. See docs/doctor.md."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from auditor import limits
@@ -14,7 +15,6 @@ from auditor.doctor.discovery import find_active, find_at, find_in_image, places
 from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.error_text import is_from_another_language, provider_named
 from auditor.doctor.host import Host, this_host
-from auditor.doctor.host.target import Target, hardware_assumptions
 from auditor.doctor.image import Root, open_root
 from auditor.doctor.image.disks import TreeDisk
 from auditor.doctor.image.tree import FileTree
@@ -23,12 +23,37 @@ from auditor.doctor.results import Diagnosis
 from auditor.errors import ReadError, UsageError, describe
 from auditor.model.facts import Problem
 from auditor.model.roles import CUDA_PROVIDER, PROVIDER
+from auditor.policy import Policy, load_policy
+from auditor.policy.gpus import find_gpu
 from auditor.policy.validation import unknown
 from auditor.prose import listed
 
 __all__ = ["Diagnosis", "Root", "Target", "diagnose", "diagnose_image"]
 _PROVIDERS = ("cpu", "cuda", "tensorrt", "openvino", "dnnl", "qnn", "rocm", "migraphx", "webgpu")
 _BUILT_IN = ("dml", "directml", "coreml", "nnapi", "xnnpack", "azure")
+_DRIVER_VERSION = re.compile(r"[rv]?(\d{3,4}(?:\.\d{1,4}){0,3})", re.ASCII | re.IGNORECASE)
+
+
+class Target:
+    """The GPUs and the driver that a program will run with, where the user names them."""
+
+    def __init__(self, gpus: Sequence[str] = (), driver: str | None = None, policy: Policy | None = None) -> None:
+        self._policy = policy
+        known = (policy or load_policy()).gpus
+        self._gpus = tuple(dict.fromkeys(find_gpu(known, name) for name in gpus))
+        self._driver = None
+        if driver is not None:
+            match = _DRIVER_VERSION.fullmatch(driver.strip())
+            if not match:
+                raise UsageError(f"--driver: '{driver}' is not a driver version; write it like 535 or 550.54.15")
+            self._driver = match[1]
+
+    def applied_to(self, host: Host) -> Host:
+        """What is not named stays as the host has it."""
+        host = replace(host, policy=self._policy or host.policy)
+        if not self._gpus and not self._driver:
+            return host
+        return replace(host, gpus=self._gpus or host.gpus, driver=self._driver or host.driver, driver_supplied=True)
 
 
 @dataclass(frozen=True)
@@ -102,7 +127,7 @@ def _diagnose(host: Host, path: PurePath | None, question: _Question) -> Diagnos
         subject = "the pasted error"
     assumed = [*host.assumed, *reader.assumed]
     if uses_cuda:
-        assumed += hardware_assumptions(host)
+        assumed += _hardware_assumptions(host)
     return conclusion.diagnosis(subject, reader.problems, question.fail_on, assumed)
 
 
@@ -174,3 +199,13 @@ def _roles(providers: Sequence[str], install: Install) -> list[str]:
         if name != "cpu":
             roles.append(PROVIDER + name)
     return roles
+
+
+def _hardware_assumptions(host: Host) -> list[str]:
+    """What is left open about the machine that will run a CUDA build."""
+    assumed = []
+    if host.driver_supplied and not host.gpus:
+        assumed.append("The machine has a GPU that this build has code for. Name yours with --gpu.")
+    if host.driver_supplied and not host.driver:
+        assumed.append("The machine has a driver that is new enough for this build. Name yours with --driver.")
+    return assumed

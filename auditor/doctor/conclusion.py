@@ -1,4 +1,4 @@
-"""Causes and trees, gathered into one diagnosis."""
+"""Causes and trees, gathered into one diagnosis, with its verdict in a sentence or two."""
 
 import os
 from collections.abc import Sequence
@@ -7,21 +7,23 @@ from dataclasses import replace
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import SEVERITIES, FailOn, Skipped, fingerprint, verdict_of
 from auditor.analysis.needs import builds_of, load_sets
+from auditor.doctor.causes import examine
 from auditor.doctor.causes.clashes import clashes
-from auditor.doctor.causes.summary import summarise
 from auditor.doctor.context import Context
 from auditor.doctor.error_text import LOG_SUFFIXES, LOOK, explain, stdin_hint
-from auditor.doctor.examine import examine
 from auditor.doctor.host import Host
 from auditor.doctor.loader import Load
 from auditor.doctor.results import Advice, Cause, Diagnosis, LoadTree
 from auditor.model.facts import Problem
 from auditor.model.manifest import Manifest
-from auditor.model.roles import role_of_name
+from auditor.model.roles import CUDA_PROVIDER, PROVIDER, role_of_name
 from auditor.prose import listed
 
 # The loader finds every import of a library with one of these faults, and still refuses it.
 _REFUSALS = ("exec-stack", "macos-floor", "python-mismatch")
+_PROVIDER_NAMES = {"cuda": "CUDA", "tensorrt": "TensorRT", "openvino": "OpenVINO"}
+# With these faults the libraries load, and creating a session or running it fails.
+_ONLY_RUNNING = {"gpu-coverage", "driver", "no-gpu"}
 
 
 class Conclusion:
@@ -66,7 +68,7 @@ class Conclusion:
             self._findings.append(_advice_about(artifact, cause))
         for load in context.loads:
             self._trees.append(_tree(context, artifact, load, causes))
-        self._summaries.append(summarise(context, causes))
+        self._summaries.append(_summarise(context, causes))
 
     def diagnosis(
         self, title: str, problems: Sequence[Problem], fail_on: FailOn = "error", notices: Sequence[str] = ()
@@ -131,6 +133,46 @@ class Conclusion:
             if library and library.family == "cuda" and library.majors and library.majors.isdisjoint(majors_in_use):
                 return library.name
         return ""
+
+
+def _summarise(context: Context, causes: Sequence[Cause]) -> str:
+    subject = _install_in_words(context)
+    errors = {cause.rule for cause in causes if cause.severity == "error"}
+    imports_resolve = all(load.succeeds for load in context.loads if context.is_required(load))
+    if errors == {"overwritten"} and imports_resolve and not context.required:
+        return f"{subject} would load, but without the provider of the package that it has overwritten."
+    if errors - _ONLY_RUNNING or not imports_resolve:
+        return f"{subject} would not load."
+    if errors:
+        return f"{subject} would load, but not run on this machine."
+
+    rules = {cause.rule for cause in causes}
+    sentences = [f"{subject} would load."]
+    if "no-gpu" in rules:
+        sentences = [f"{subject} would load, but there is no GPU to run on."]
+    if not context.required:
+        if context.asked is None and context.host.system in ("linux", "win"):
+            sentences.append("It has no CUDA provider.")
+    elif context.can_preload and context.preload:
+        sentences.append("That is after preload_dlls().")
+    elif context.can_preload and CUDA_PROVIDER in context.required and "late-library" not in rules:
+        sentences.append("It does not need preload_dlls().")
+    return " ".join(sentences)
+
+
+def _install_in_words(context: Context) -> str:
+    subject = f"{context.install.package or 'ONNX Runtime'} {context.install.version}".strip()
+    if context.install.device:
+        subject += f" on {context.install.device}"
+    if context.required:
+        subject += f" with {listed(map(_provider_name, context.required), last=' and ')}"
+    return subject
+
+
+def _provider_name(role: str) -> str:
+    """As its maker spells it."""
+    name = role.removeprefix(PROVIDER)
+    return _PROVIDER_NAMES.get(name, name)
 
 
 def _why_unexplained(text: str) -> str:

@@ -1,18 +1,19 @@
 """What an error message means, from its text alone."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from auditor.doctor import remedies
-from auditor.doctor.pasted_text import PastedText
 from auditor.doctor.results import Cause, Step
 from auditor.model.roles import CORE, JNI, PROVIDER, role_of_name
 from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import TOPIC_NAMES
-from auditor.policy.doctor import Meaning, MissingLibrary, Symptom
+from auditor.policy.doctor import Meaning, MissingLibrary, Symptom, symptom_pattern
 from auditor.policy.nvidia import NvidiaLibrary
 from auditor.prose import listed
 
@@ -49,11 +50,21 @@ _OTHER_LANGUAGES = (
     "dlopen failed",
     r"onnxruntime\.framework",
 )
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\033|\\u001b|\^\[|[\u2190\u241b\ufffd])?\[[0-9;]{0,12}m")
+# ORT's log on Windows is UTF-16 amid other text, which leaves a NUL after each letter. A frame has bars at its sides.
+_NOISE = re.compile(r"[\0\r\ufeff\u2502]")
+_BLANKS = re.compile(r"[^\S\n]+")
+_LINE_BREAK = re.compile(r"\n[ >]*")
+_QUOTES = re.compile(r"""\\?['"`\u2018\u2019\u201c\u201d]""")
+# How far from a match the rest of its message may stand, in characters.
+_NEAR = 600
+# A log that repeats a line is not searched at every repeat.
+_MOST_MATCHES = 200
 
 
 def explain(text: str, policy: Policy) -> list[Cause]:
     """Empty when nothing in the text is known."""
-    pasted = PastedText(text)
+    pasted = _PastedText(text)
     causes = [*_missing_libraries(pasted, policy), *_symbol_versions(pasted, policy)]
     for symptom in policy.symptoms.specific:
         cause = _recognised(symptom, pasted, policy)
@@ -73,7 +84,7 @@ def stdin_hint(file: str) -> str:
 
 def provider_named(text: str) -> str:
     """The role of the provider that the message is about."""
-    pasted = PastedText(text)
+    pasted = _PastedText(text)
     for pattern in (r"providers_(cuda|tensorrt|openvino)\.", 'provider "(cuda|tensorrt|openvino)execution'):
         for match in pasted.matches(pattern):
             return PROVIDER + match[1]
@@ -82,10 +93,36 @@ def provider_named(text: str) -> str:
 
 def is_from_another_language(text: str) -> bool:
     """Whether the message shows that it did not come from Python."""
-    return any(map(PastedText(text).has, _OTHER_LANGUAGES))
+    return any(map(_PastedText(text).has, _OTHER_LANGUAGES))
 
 
-def _recognised(symptom: Symptom, pasted: PastedText, policy: Policy) -> Cause | None:
+class _PastedText:
+    """Finds patterns in pasted text, however a terminal, a log or a web page has changed it."""
+
+    def __init__(self, text: str) -> None:
+        """A terminal may break a line inside a word, so lines are joined with nothing, and patterns need no spaces."""
+        plain = _COLOUR.sub("", _NOISE.sub("", text))
+        plain = _LINE_BREAK.sub("", _BLANKS.sub(" ", plain))
+        self._text = _QUOTES.sub('"', plain.replace("**", ""))
+        # Only ASCII is lowered, so that each letter keeps its place. re.IGNORECASE would be many times slower.
+        self._lowered = self._text.encode(errors="replace").lower().decode()
+
+    def matches(self, pattern: str) -> Iterator[re.Match[str]]:
+        return islice(symptom_pattern(pattern).finditer(self._lowered), _MOST_MATCHES)
+
+    def has(self, pattern: str) -> bool:
+        return any(self.matches(pattern))
+
+    def has_near(self, match: re.Match[str], patterns: Sequence[str]) -> bool:
+        start, end = max(match.start() - _NEAR, 0), match.end() + _NEAR
+        return any(symptom_pattern(pattern).search(self._lowered, start, end) for pattern in patterns)
+
+    def groups(self, match: re.Match[str]) -> dict[str, str]:
+        """The named groups, in the letter case that they were pasted in."""
+        return {name: self._text[match.start(name) : match.end(name)] for name in match.groupdict()}
+
+
+def _recognised(symptom: Symptom, pasted: _PastedText, policy: Policy) -> Cause | None:
     for pattern in symptom.when:
         for match in pasted.matches(pattern):
             if symptom.also and not pasted.has_near(match, symptom.also):
@@ -119,7 +156,7 @@ def _wheel_with(provider: str, policy: Policy) -> str:
     return ""
 
 
-def _missing_libraries(pasted: PastedText, policy: Policy) -> Iterator[Cause]:
+def _missing_libraries(pasted: _PastedText, policy: Policy) -> Iterator[Cause]:
     """Those that mean the same, such as the libraries of one CUDA, share a finding."""
     names_of: dict[MissingLibrary, list[str]] = defaultdict(list)
     kinds = {name: _kind(name, policy) for name in _missing_names(pasted, policy)}
@@ -133,7 +170,7 @@ def _missing_libraries(pasted: PastedText, policy: Policy) -> Iterator[Cause]:
         yield replace(cause, rule="library-missing", message=message, member=names[0], needed=names[0], found="nothing")
 
 
-def _missing_names(pasted: PastedText, policy: Policy) -> list[str]:
+def _missing_names(pasted: _PastedText, policy: Policy) -> list[str]:
     names = []
     for pattern in _MISSING:
         names += [pasted.groups(match)["name"] for match in pasted.matches(pattern)]
@@ -185,7 +222,7 @@ def _fields_of(names: Sequence[str], policy: Policy) -> dict[str, str]:
     return fields
 
 
-def _symbol_versions(pasted: PastedText, policy: Policy) -> Iterator[Cause]:
+def _symbol_versions(pasted: _PastedText, policy: Policy) -> Iterator[Cause]:
     for family in ("GLIBC", "GLIBCXX", "CXXABI"):
         pattern = rf'version "?{family.lower()}_(\d{{1,3}}(?:\.\d{{1,3}}){{1,2}})'
         need = max((match[1] for match in pasted.matches(pattern)), key=numbers, default="")

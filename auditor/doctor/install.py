@@ -19,6 +19,7 @@ CHANNELS: dict[Runtime, str] = {
     "native": "github",
     "android": "maven",
 }
+NPM_PACKAGE = "onnxruntime-node"
 
 
 class RecordRow(NamedTuple):

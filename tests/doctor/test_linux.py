@@ -3,8 +3,7 @@ import io
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from auditor.doctor.host import machine_of
-from auditor.doctor.host.driver import parse_gpus
+from auditor.doctor.host import machine_of, parse_gpus
 from auditor.policy import load_policy
 from auditor.policy.gpus import Gpu
 from fixtures.libraries import elf, fatbin

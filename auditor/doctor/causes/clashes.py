@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from auditor.doctor.commands import argument, command_step
 from auditor.doctor.context import Context
-from auditor.doctor.remedies.commands import argument, command_step
+from auditor.doctor.install import NPM_PACKAGE
 from auditor.doctor.results import Cause, Step
 from auditor.model.facts import NESTED
 from auditor.model.roles import CORE
@@ -14,7 +15,6 @@ from auditor.model.versions import numbers
 from auditor.prose import listed
 
 _MODULES = "node_modules"
-_NPM_PACKAGE = "onnxruntime-node"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _in_node(project: PurePath, copies: Sequence[Context]) -> Cause:
         under = f" (under {_dependent(copy)})" if _dependent(copy) else ""
         described.append(f"{copy.install.version}{under}")
     found = listed(described, last=" and ")
-    message = f"The project has {_NPM_PACKAGE} {found}."
+    message = f"The project has {NPM_PACKAGE} {found}."
     shares_a_name = _cores_share_a_name(copies)
     if shares_a_name:
         message += " A process keeps one core of that name, so the second to be required gets the wrong one, and fails."
@@ -95,13 +95,13 @@ def _keep_one_release(project: PurePath, copies: Sequence[Context]) -> Step:
     pinned = {copy.install.version for copy in copies if _dependent(copy)}
     version = max(pinned or {copy.install.version for copy in copies}, key=numbers)
     if not numbers(version) or not version.replace(".", "").replace("-", "").isalnum():
-        return Step(f"Have every dependency use one release of {_NPM_PACKAGE}.")
+        return Step(f"Have every dependency use one release of {NPM_PACKAGE}.")
     if any(".pnpm" in copy.install.folder.parts for copy in copies):
-        return Step(f"Set pnpm's `overrides` to {_NPM_PACKAGE} {version}, or to the release that a dependency pins.")
+        return Step(f"Set pnpm's `overrides` to {NPM_PACKAGE} {version}, or to the release that a dependency pins.")
     npm = f"npm --prefix {argument(host, project)}"
-    commands = [f"{npm} install --save-exact {_NPM_PACKAGE}@{version}"]
+    commands = [f"{npm} install --save-exact {NPM_PACKAGE}@{version}"]
     if len(pinned) > 1:
-        commands += [f"{npm} pkg set overrides.{_NPM_PACKAGE}={version}", f"{npm} install"]
+        commands += [f"{npm} pkg set overrides.{NPM_PACKAGE}={version}", f"{npm} install"]
     return command_step(host, f"Use {version} everywhere:", [*commands, f"{npm} dedupe"])
 
 

@@ -1,20 +1,28 @@
-"""Whether the parts of an install lie together and belong together."""
+"""Whether the parts of an install are all there, come from one release, and are the ones that the program gets."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 
+from auditor.analysis.entry_points import missing_entry_points
 from auditor.analysis.findings import Skipped
 from auditor.analysis.needs import platform_of
+from auditor.checks.support.pinvoke import ort_names, unserved_systems
 from auditor.doctor import remedies
-from auditor.doctor.causes.bindings import binding_causes
-from auditor.doctor.causes.exports import export_causes
 from auditor.doctor.causes.python import overwritten_causes, python_causes
-from auditor.doctor.causes.releases import assembly_causes, release_causes
-from auditor.doctor.causes.windows_copy import cores_taken, windows_copy_causes
 from auditor.doctor.context import Context
-from auditor.doctor.install import needs_bridge
+from auditor.doctor.host import Host
+from auditor.doctor.host.folders import windows_folders
+from auditor.doctor.install import NPM_PACKAGE, Distribution, needs_bridge
+from auditor.doctor.library_cache import Module
 from auditor.doctor.results import Cause, Step
-from auditor.model.roles import CORE, CUDA_PROVIDER, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of_name
+from auditor.errors import ReadError
+from auditor.model.roles import CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of_name
+from auditor.model.versions import numbers
 from auditor.prose import listed
+
+_NPM_DEPENDENCY = "onnxruntime-common"
+_SYSTEM_NAMES = {"win": "Windows", "osx": "macOS"}
+_PUT_BESIDE = Step("Put your onnxruntime.dll and its providers in the folder of the program's .exe.")
 
 
 def layout_causes(context: Context) -> Iterator[Cause | Skipped]:
@@ -24,13 +32,13 @@ def layout_causes(context: Context) -> Iterator[Cause | Skipped]:
     overwritten = list(overwritten_causes(context))
     yield from overwritten
     yield from _absent_parts(context)
-    yield from binding_causes(context)
+    yield from _binding_causes(context)
     if not any(cause.severity == "error" for cause in overwritten):
-        yield from release_causes(context)
-        yield from export_causes(context)
+        yield from _release_causes(context)
+        yield from _export_causes(context)
     yield from python_causes(context)
-    yield from assembly_causes(context)
-    yield from windows_copy_causes(context)
+    yield from _assembly_causes(context)
+    yield from _windows_copy_causes(context)
 
 
 def _other_platform(context: Context) -> Cause:
@@ -65,7 +73,7 @@ def _absent_parts(context: Context) -> Iterator[Cause]:
     uses_bridge = _uses_bridge(context, separate)
     absent = []
     needs_core = uses_bridge or not separate
-    if needs_core and not install.core and not cores_taken(context):
+    if needs_core and not install.core and not _cores_taken(context):
         absent.append(CORE)
     absent += providers
     # A CPU package may have no providers_shared either, and then the provider is the thing to name.
@@ -153,3 +161,175 @@ def _part_name(context: Context, role: str) -> str:
             if role_of_name(name) == role:
                 return name.rpartition("/")[2]
     return context.file_name(role)
+
+
+def _binding_causes(context: Context) -> Iterator[Cause]:
+    """Whether Node and Java have what stands between them and the core."""
+    install = context.install
+    if install.package == NPM_PACKAGE:
+        if not install.module(NODE):
+            yield _no_binding(context, NODE, f"Requiring {NPM_PACKAGE} fails.")
+        yield from _npm_dependency(context)
+    # In any other folder of a jar, the core serves a JNI library of the application's own.
+    elif install.runtime == "java" and install.folder.match("ai/onnxruntime/native/*") and not install.module(JNI):
+        outcome = "Java throws UnsatisfiedLinkError, unless the program names a folder that has it."
+        yield _no_binding(context, JNI, outcome)
+
+
+def _no_binding(context: Context, role: str, outcome: str) -> Cause:
+    name = context.file_name(role)
+    message = f"{context.host.spell(context.install.folder)} lacks {name}. {outcome}"
+    return Cause("provider-missing", message, (remedies.reinstall(context),), name, needed=name, found="nothing")
+
+
+def _npm_dependency(context: Context) -> Iterator[Cause]:
+    host = context.host
+    for package in context.install.folder.parents:
+        # A bundler may have taken the JavaScript, and left only the libraries here.
+        if package.name != NPM_PACKAGE or not host.is_file(package / "dist" / "index.js"):
+            continue
+        if not _may_find_dependency(host, host.real(package)):
+            message = f"{NPM_PACKAGE} requires {_NPM_DEPENDENCY}, which is not installed where Node looks."
+            remedy = (remedies.reinstall(context),)
+            yield Cause("damaged", message, remedy, _NPM_DEPENDENCY, needed=_NPM_DEPENDENCY, found="nothing")
+
+
+def _may_find_dependency(host: Host, package: PurePath) -> bool:
+    # Electron and Yarn keep packages without native code in archives.
+    if any(part.endswith(".asar.unpacked") or part == "unplugged" for part in package.parts):
+        return True
+    folders = [folder / "node_modules" for folder in (package, *package.parents)] + host.folders_in("NODE_PATH")
+    return any(host.is_folder(folder / _NPM_DEPENDENCY) for folder in folders)
+
+
+def _series_of(module: Module | None) -> str:
+    """The major and minor of its stamp. Empty where it has none that names a release."""
+    if module is None or not module.library.version or numbers(module.library.version) <= (1,):
+        return ""
+    return ".".join(module.library.version.split(".")[:2])
+
+
+def _release_causes(context: Context) -> Iterator[Cause | Skipped]:
+    install = context.install
+    series = {}
+    for module in install.modules:
+        # A plugin provider has version numbers of its own.
+        is_plugin = module.role.startswith(PROVIDER) and not needs_bridge(module)
+        # Python's module has the core linked in, so a core that another wheel left beside it is never loaded.
+        is_unused = module.role == CORE and install.python is not None
+        if _series_of(module) and not is_plugin and not is_unused:
+            series[module.name] = _series_of(module)
+
+    if len(set(series.values())) > 1:
+        found = listed(f"{name} {release}" for name, release in series.items())
+        message = f"These come from different releases, and do not work together: {found}."
+        yield Cause("version-mismatch", message, (remedies.reinstall(context),), needed="one release", found=found)
+    elif install.python and install.python.owner:
+        yield from _changed_since_install(context, install.python.owner)
+    elif any(module.role in context.required and module.name not in series for module in install.modules):
+        yield Skipped("version-mismatch", "the provider carries no version to compare with the core's", code="no-stamp")
+
+
+def _changed_since_install(context: Context, owner: Distribution) -> Iterator[Cause]:
+    changed = []
+    for module in context.install.modules:
+        recorded = owner.record.get(module.name)
+        if recorded and recorded.size and recorded.size != str(module.library.size):
+            changed.append(module.name)
+    if changed:
+        message = f"These are not as {context.install.package} installed them, and may be from another release: "
+        message += f"{listed(changed)}."
+        yield Cause("version-mismatch", message, (remedies.reinstall(context),), changed[0], severity="warning")
+
+
+def _assembly_causes(context: Context) -> Iterator[Cause]:
+    """Whether .NET's managed assembly finds the core, and finds in it the API that it asks for."""
+    assembly, core = context.install.assembly, context.install.core
+    if not assembly or not core:
+        return
+    system = _SYSTEM_NAMES.get(context.host.system, "Linux")
+    names = ort_names(assembly.library)
+    has_that_name = any(module.name in names for module in context.install.modules)
+    if system in unserved_systems(assembly.library) and not has_that_name:
+        yield Cause(
+            "unresolved-import",
+            f"{assembly.name} asks for {listed(names)}, a name that .NET does not find on {system}.",
+            (Step("Move to a newer release of the ONNX Runtime packages."),),
+            member=assembly.name,
+            needed=listed(names),
+            found=core.name,
+        )
+    managed, native = _series_of(assembly), _series_of(core)
+    if managed and native and numbers(managed) > numbers(native):
+        yield Cause(
+            "version-mismatch",
+            f"{assembly.name} is from {managed} and asks for an API that {core.name} {native} does not have.",
+            (remedies.reinstall(context),),
+            member=assembly.name,
+            needed=managed,
+            found=native,
+        )
+
+
+def _export_causes(context: Context) -> Iterator[Cause]:
+    """Whether each library exports what the others ask of it."""
+    # A provider that was not asked for needs nothing of the core.
+    in_use = [load.module for load in context.loads if context.is_required(load)]
+    for module in in_use:
+        if module not in context.install.modules:
+            continue
+        beside = [other.library for other in in_use if other is not module]
+        for missing in missing_entry_points(module.library, context.host.policy.exports, beside):
+            message = f"{module.name} does not export {missing.symbol}. {missing.harm}"
+            if missing.provider:
+                message += " Usually the CPU package's core has been copied over the right one."
+            remedy = (remedies.reinstall(context),)
+            yield Cause("missing-export", message, remedy, member=module.name, needed=missing.symbol, found="nothing")
+
+
+def _windows_copy_causes(context: Context) -> Iterator[Cause]:
+    """Windows ships an onnxruntime.dll of its own, in a folder that is searched before PATH."""
+    install = context.install
+    if not context.host.windows:
+        return
+    if taken := _other_core_taken(context):
+        instead = ", as none lies beside it"
+        if install.core:
+            instead = f", not your {install.core.library.version}"
+        message = f"The program gets {context.host.spell(taken.path)} ({taken.library.version}){instead}."
+        yield Cause("system-copy", message, (_PUT_BESIDE,), member=taken.name, found=taken.library.version or "")
+    elif install.runtime not in ("python", "java"):
+        yield from _older_copy_in_system32(context)
+
+
+def _cores_taken(context: Context) -> list[Module]:
+    """Those that the loader gives to the application's own files."""
+    cores = []
+    for load in context.loads:
+        if load.module in context.install.users:
+            cores += [link.module for link in load.links if link.module and link.module.role == CORE]
+    return cores
+
+
+def _other_core_taken(context: Context) -> Module | None:
+    own = context.install.core
+    for core in _cores_taken(context):
+        is_windows_own = core.path.parent in windows_folders(context.host, context.search.cpu)
+        if _series_of(core) != _series_of(own) and (own or is_windows_own):
+            return core
+    return None
+
+
+def _older_copy_in_system32(context: Context) -> Iterator[Cause]:
+    system32 = windows_folders(context.host, context.search.cpu)[0]
+    try:
+        file = context.library_cache.locate(system32 / context.file_name(CORE))
+        if not file:
+            return
+        version = context.library_cache.read(file)[0].version
+    except (OSError, ReadError):
+        return
+    install = context.install
+    if version and (not install.core or numbers(version)[:2] < numbers(install.version)[:2]):
+        message = f"{context.host.spell(file)} is {version}. A program that finds none in its own folder gets that one."
+        yield Cause("system-copy", message, (_PUT_BESIDE,), member=file.name, found=version, severity="note")

@@ -6,11 +6,11 @@ from pathlib import PurePath
 
 from auditor.choose.install import needs_numpy_1
 from auditor.doctor import remedies
+from auditor.doctor.commands import PythonTool, argument, make_environment_again
 from auditor.doctor.context import Context
 from auditor.doctor.host.environments import has_lost_its_python
 from auditor.doctor.install import Python
 from auditor.doctor.library_cache import Module
-from auditor.doctor.remedies.commands import PythonTool, argument
 from auditor.doctor.results import Cause, Step
 from auditor.model.roles import CUDA_PROVIDER, PYTHON
 from auditor.model.versions import numbers
@@ -118,7 +118,7 @@ def _namesake(context: Context, python: Python) -> Iterator[Cause]:
 def _lost_python(context: Context, python: Python) -> Iterator[Cause]:
     if python.prefix and has_lost_its_python(context.host, python.prefix):
         message = f"The Python that {context.host.spell(python.prefix)} was made with is not here, so it cannot start."
-        remedy = remedies.make_environment_again(context.host, python, python.prefix)
+        remedy = make_environment_again(context.host, python, python.prefix)
         yield Cause("python-missing", message, (remedy,), needed="its Python", found="nothing")
 
 
@@ -145,7 +145,7 @@ def _another_python(context: Context, python: Python) -> Iterator[Cause]:
         steps.insert(0, _leave_out_of_python_path(context, python))
     if python.prefix and _was_made_for_another_python(context, python, python.prefix):
         # Its pip is as much out of reach as its other packages.
-        steps = [remedies.make_environment_again(context.host, python, python.prefix)]
+        steps = [make_environment_again(context.host, python, python.prefix)]
     yield Cause(
         "python-mismatch",
         f"The extension module is for {found}, and this is Python {python.version}, so importing onnxruntime fails.",

@@ -6,14 +6,25 @@ from pathlib import PurePath
 
 from auditor.doctor.discovery.applications import in_applications
 from auditor.doctor.discovery.archives import in_archive
-from auditor.doctor.discovery.frozen import CONTENTS, is_frozen, is_pyinstaller_program
-from auditor.doctor.discovery.pythons import in_environment, in_site, site_of
+from auditor.doctor.discovery.pythons import (
+    FROZEN_CONTENTS,
+    in_environment,
+    in_site,
+    is_frozen,
+    is_pyinstaller_program,
+    site_of,
+)
 from auditor.doctor.discovery.reader import InstallReader, imports_core
 from auditor.doctor.discovery.walk import Sightings, look_under
 from auditor.doctor.error_text import LOG_SUFFIXES, stdin_hint
 from auditor.doctor.host import Host
-from auditor.doctor.host.environments import Environment, active_environments, environment_at, environment_of
-from auditor.doctor.host.projects import project_folder
+from auditor.doctor.host.environments import (
+    Environment,
+    active_environments,
+    environment_at,
+    environment_of,
+    project_folder,
+)
 from auditor.doctor.install import Install
 from auditor.errors import ReadError
 from auditor.model.roles import ASSEMBLY, PROVIDER, role_of_name
@@ -32,10 +43,10 @@ def find_at(reader: InstallReader, path: PurePath) -> list[Install]:
         return found
     if site_of(host, Environment((path,))):
         return [in_site(reader, path)]
-    return find_under(reader, path)
+    return _find_under(reader, path)
 
 
-def find_under(reader: InstallReader, top: PurePath) -> list[Install]:
+def _find_under(reader: InstallReader, top: PurePath) -> list[Install]:
     return in_applications(reader, top, look_under(reader.host, top))
 
 
@@ -56,10 +67,10 @@ def find_active(reader: InstallReader) -> list[Install]:
     found: list[Install] = []
     for environment in active_environments(host):
         found = found or in_environment(reader, environment)
-    found += find_under(reader, project_folder(host) / "node_modules")
+    found += _find_under(reader, project_folder(host) / "node_modules")
     if not found:
         for folder in _build_folders(host):
-            found += find_under(reader, folder)
+            found += _find_under(reader, folder)
     return found
 
 
@@ -107,7 +118,7 @@ def _in_file(reader: InstallReader, path: PurePath) -> list[Install]:
 def _in_application_of(reader: InstallReader, program: PurePath, has_ort_beside: bool) -> list[Install]:
     """A program that is not linked with ORT stands for its folder, if that is an application's own."""
     host, folder = reader.host, program.parent
-    if is_frozen(host, folder) or is_frozen(host, folder / CONTENTS):
+    if is_frozen(host, folder) or is_frozen(host, folder / FROZEN_CONTENTS):
         return find_at(reader, folder)
     if not has_ort_beside and is_pyinstaller_program(host, program):
         raise ReadError("it is a one-file PyInstaller program, which doctor does not open; build it with --onedir")

@@ -1,22 +1,27 @@
-"""Tells apart the applications under one folder, which in an image is the whole file system."""
+"""Tells apart the Python, Node, .NET and native applications under a folder, which in an image is the whole disk."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from auditor.doctor.discovery.archives import in_found_archives
-from auditor.doctor.discovery.dotnet import in_dotnet_folder, is_managed_assembly
-from auditor.doctor.discovery.frozen import is_frozen
-from auditor.doctor.discovery.native import in_native_folders, programs_in
-from auditor.doctor.discovery.pythons import in_site
-from auditor.doctor.discovery.reader import InstallReader
+from auditor.doctor.discovery.pythons import in_site, is_frozen
+from auditor.doctor.discovery.reader import InstallReader, imports_core
 from auditor.doctor.discovery.walk import Sightings
 from auditor.doctor.host import Host
-from auditor.doctor.install import Install
+from auditor.doctor.install import NPM_PACKAGE, Install
 from auditor.doctor.library_cache import Module
-from auditor.model.roles import role_of_name
+from auditor.doctor.loader import Process
+from auditor.doctor.search import SYSTEM_FOLDER, search_for
+from auditor.model.roles import ASSEMBLY, CORE, role_of_name
+
+# As a key. The same name stands in lower case as the value of `path`.
+_NUGET_PACKAGE = re.compile(
+    r'"(Microsoft\.ML\.OnnxRuntime(?:\.Gpu|\.DirectML)?)(?:\.Windows|\.Linux)?/([\w.-]+)"\s*:', re.IGNORECASE
+)
 
 
 def in_applications(
@@ -27,7 +32,7 @@ def in_applications(
     sites = [file.parents[2] for file in sightings.libraries if file.parent.match("onnxruntime/capi")]
     sites = list(dict.fromkeys(sites))
     frozen = [site for site in sites if is_frozen(host, site)]
-    dotnet: dict[PurePath, list[PurePath]] = {f.parent: [] for f in sightings.libraries if is_managed_assembly(f)}
+    dotnet: dict[PurePath, list[PurePath]] = {f.parent: [] for f in sightings.libraries if _is_managed_assembly(f)}
     node: dict[PurePath, list[PurePath]] = defaultdict(list)
     loose = []
     for file in sightings.libraries:
@@ -46,15 +51,15 @@ def in_applications(
         found += _in_npm_package(reader, package, files)
     found += in_found_archives(reader, sightings.archives)
     if not given:
-        programs = programs_in(reader, top, sightings.programs)
+        programs = _programs_in(reader, top, sightings.programs)
     elif role_of_name(given.name):
         programs = []
     else:
         programs = [given]
-    found += in_native_folders(reader, top, loose, programs)
+    found += _in_native_folders(reader, top, loose, programs)
     without_natives = []
     for folder, files in dotnet.items():
-        for install in in_dotnet_folder(reader, folder, files):
+        for install in _in_dotnet_folder(reader, folder, files):
             # A class library has the assembly alone, and leaves the native libraries to the program that uses it.
             if install.modules or install.foreign or host.glob(folder, "*.runtimeconfig.json"):
                 found.append(install)
@@ -73,7 +78,7 @@ def _npm_package_of(file: PurePath) -> PurePath | None:
 
 def _in_npm_package(reader: InstallReader, package: PurePath, files: Sequence[PurePath]) -> list[Install]:
     installs = reader.installs(package, reader.modules(reader.for_this_system(package, files)))
-    if package.name != "onnxruntime-node":
+    if package.name != NPM_PACKAGE:
         return installs
     packages = {package.name: _npm_version(reader.host, package)}
     return [replace(install, runtime="node", packages=packages) for install in installs]
@@ -85,3 +90,96 @@ def _npm_version(host: Host, package: PurePath) -> str:
         return str(json.loads(host.read_text(package / "package.json"))["version"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return ""
+
+
+def _is_managed_assembly(file: PurePath) -> bool:
+    return file.name.lower() == "microsoft.ml.onnxruntime.dll"
+
+
+def _in_dotnet_folder(reader: InstallReader, folder: PurePath, files: Sequence[PurePath]) -> list[Install]:
+    """An output folder, flat or with runtimes/. `files` are ORT's under it, the assembly among them."""
+    modules = reader.modules(reader.for_this_system(folder, files))
+    assembly = next((module for module in modules if _is_managed_assembly(module.path)), None)
+    installs = reader.installs(folder, [module for module in modules if module.role != ASSEMBLY])
+    if not assembly:
+        return installs
+    packages = _nuget_packages(reader.host, folder)
+    return [
+        replace(install, runtime="dotnet", assembly=assembly, packages=packages, program_folder=folder)
+        for install in installs or [Install(runtime="dotnet", folder=folder)]
+    ]
+
+
+def _nuget_packages(host: Host, folder: PurePath) -> dict[str, str]:
+    """ORT's native packages that the program's deps.json lists, the GPU one first."""
+    found = []
+    for file in host.glob(folder, "*.deps.json"):
+        found += _NUGET_PACKAGE.findall(host.read_text(file))
+    return dict(sorted(found, reverse=True))
+
+
+def _programs_in(reader: InstallReader, top: PurePath, more: Sequence[PurePath]) -> list[Module]:
+    """Those in the folder and in its bin, and among `more`. Each is taken once, whatever links lead to it."""
+    host = reader.host
+    programs: dict[PurePath, Module] = {}
+    for file in (*host.entries(top), *host.entries(top / "bin"), *more):
+        if file.suffix.lower() not in ("", ".exe") or not host.disk.may_mention_ort(file):
+            continue
+        real = host.real(file)
+        # $ORIGIN in a program means the folder of the file itself, not that of a link to it.
+        if real.parent != host.real(file.parent):
+            file = real
+        if real not in programs and (program := reader.program(file)):
+            programs[real] = program
+    return list(programs.values())
+
+
+def _in_native_folders(
+    reader: InstallReader, top: PurePath, files: Sequence[PurePath], programs: Sequence[Module]
+) -> list[Install]:
+    """ORT's libraries that belong to no package, and the programs that are linked with them."""
+    modules = reader.modules(reader.for_this_system(top, files))
+    # A renamed copy is known by its soname.
+    modules = [program for program in programs if program.role and program not in modules] + modules
+    installs = reader.installs(top, [module for module in modules if module.role != ASSEMBLY])
+    for program in programs:
+        if program.role or not imports_core(program):
+            continue
+        install = _copy_for(reader, program, installs)
+        if install not in installs:
+            installs.append(install)
+        first = install.program or program
+        used = replace(install, users=(*install.users, program), program=first, program_folder=first.path.parent)
+        installs[installs.index(install)] = used
+    return installs
+
+
+def _copy_for(reader: InstallReader, program: Module, installs: Sequence[Install]) -> Install:
+    """The copy that a program is meant to use. Whether the loader finds it is judged later."""
+    host = reader.host
+    reached = _folder_reached(reader, program)
+    for install in installs:
+        if reached and host.real(install.folder) == host.real(reached):
+            return install
+    # Beside an application's own copy, one that the loader takes from elsewhere is a fault. In an image it is usual.
+    if reached and (host.image or not installs):
+        return reader.install("native", reached, reader.modules(host.entries(reached)))
+    if installs:
+        return max(installs, key=lambda install: _common_depth(install.folder, program.path))
+    return Install(runtime="native", folder=program.path.parent)
+
+
+def _folder_reached(reader: InstallReader, program: Module) -> PurePath | None:
+    """Where the loader finds the core for a program, unless that is Windows' own."""
+    host = reader.host
+    alone = Install(runtime="native", folder=program.path.parent, program=program)
+    process = Process(search_for(host, alone, program.library.arch), reader.library_cache)
+    for link in process.open(program).links:
+        is_windows_own = host.windows and link.node.detail == SYSTEM_FOLDER
+        if link.module and link.module.role == CORE and not is_windows_own:
+            return link.module.path.parent
+    return None
+
+
+def _common_depth(folder: PurePath, file: PurePath) -> int:
+    return sum(1 for parent in file.parents if folder.is_relative_to(parent))

@@ -1,8 +1,9 @@
-"""What pip, uv or conda has installed of ONNX Runtime in an environment."""
+"""What pip, uv or conda has installed of ONNX Runtime in an environment, or PyInstaller has packed into a program."""
 
 import base64
 import csv
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +12,6 @@ from pathlib import PurePath
 from packaging.utils import canonicalize_name
 
 from auditor import limits
-from auditor.doctor.discovery.frozen import in_frozen, is_frozen
 from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.host import Host
 from auditor.doctor.host.environments import (
@@ -28,9 +28,15 @@ from auditor.doctor.library_cache import Module
 from auditor.extractors import wheel
 from auditor.extractors.members import chunks_of
 from auditor.extractors.tree import Tree
+from auditor.model.versions import numbers
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)
 _PYTHON_FILES = ("_ld_preload.py", "build_and_package_info.py", "version_info.py")
+# From PyInstaller 6, all but the program is in this folder beside it.
+FROZEN_CONTENTS = "_internal"
+_PYTHON_LIBRARY = re.compile(r"(?:lib)?python3\.?(\d+t?)(?:\.dll|\.dylib|\.so[\d.]*)?", re.IGNORECASE)
+# It starts the last record of the archive that is appended to the program.
+_ARCHIVE_MARK = b"MEI\x0c\x0b\x0a\x0b\x0e"
 
 
 def in_environment(reader: InstallReader, environment: Environment) -> list[Install]:
@@ -50,8 +56,30 @@ def in_environment(reader: InstallReader, environment: Environment) -> list[Inst
 def in_site(reader: InstallReader, site: PurePath) -> Install:
     """The copy in one folder of packages, whichever Python it belongs to."""
     if is_frozen(reader.host, site):
-        return in_frozen(reader, site)
+        return _in_frozen(reader, site)
     return _in_site(reader, environment_around(reader.host, site), site)
+
+
+def site_of(host: Host, environment: Environment) -> PurePath | None:
+    """The first of its site-packages that has ONNX Runtime, or else one where only its record is left."""
+    for site in environment.site_packages:
+        if host.is_folder(site / "onnxruntime/capi"):
+            return site
+    for site in environment.site_packages:
+        if _distribution_folders(host, site):
+            return site
+    return None
+
+
+def is_frozen(host: Host, folder: PurePath) -> bool:
+    return host.is_file(folder / "base_library.zip")
+
+
+def is_pyinstaller_program(host: Host, program: PurePath) -> bool:
+    with host.disk.open(program) as file:
+        # A signature or a table of sections may follow the archive.
+        file.seek(max(0, file.seek(0, os.SEEK_END) - limits.MIB))
+        return _ARCHIVE_MARK in file.read()
 
 
 def _in_site(reader: InstallReader, environment: Environment, site: PurePath, hides: PurePath | None = None) -> Install:
@@ -91,17 +119,6 @@ def _is_among(host: Host, folder: PurePath, folders: Sequence[PurePath]) -> bool
 
 def _imported_site(host: Host, environment: Environment) -> PurePath | None:
     return site_of(host, Environment((*host.folders_in("PYTHONPATH"), *environment.site_packages)))
-
-
-def site_of(host: Host, environment: Environment) -> PurePath | None:
-    """The first of its site-packages that has ONNX Runtime, or else one where only its record is left."""
-    for site in environment.site_packages:
-        if host.is_folder(site / "onnxruntime/capi"):
-            return site
-    for site in environment.site_packages:
-        if _distribution_folders(host, site):
-            return site
-    return None
 
 
 def _python_of(host: Host, environment: Environment, site: PurePath) -> Python:
@@ -218,3 +235,27 @@ def _preload_folders(host: Host, site: PurePath) -> tuple[str, ...] | None:
     if rules.shared_folder_mark in source:
         return (*rules.folders, rules.shared_folder)
     return rules.folders
+
+
+def _in_frozen(reader: InstallReader, contents: PurePath) -> Install:
+    host = reader.host
+    folder = contents / "onnxruntime" / "capi"
+    install = reader.install("python", folder, reader.modules(host.entries(folder)))
+    # Python's own files are inside the program. So it has preload_dlls(), unless a library's stamp shows it too old.
+    since = host.policy.releases.python.preload_dlls.since
+    can_preload = not install.version or numbers(install.version) >= numbers(since)
+    python = Python(
+        site_packages=(contents,),
+        version=_frozen_python_version(host, contents),
+        preload_folders=host.policy.loading.preload.folders if can_preload else None,
+        frozen=True,
+    )
+    program_folder = contents.parent if contents.name == FROZEN_CONTENTS else contents
+    return replace(install, python=python, program_folder=program_folder, launcher_folder=contents)
+
+
+def _frozen_python_version(host: Host, contents: PurePath) -> str:
+    for entry in host.entries(contents):
+        if match := _PYTHON_LIBRARY.fullmatch(entry.name):
+            return f"3.{match[1]}"
+    return ""

@@ -2,21 +2,25 @@
 
 import os
 import platform
+import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from auditor.doctor.host.description import Host
-from auditor.doctor.host.driver import ask_driver
 from auditor.doctor.host.environments import active_environments
 from auditor.doctor.host.folders import pip_folders, searched_files
+from auditor.errors import UsageError
 from auditor.model.platforms import parse_platform
 from auditor.policy import Policy, load_policy
-from auditor.policy.gpus import Gpu
+from auditor.policy.gpus import Gpu, find_gpu
 
 __all__ = ["Host", "Machine", "this_host", "this_machine"]
+_NVIDIA_SMI_SECONDS = 15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +38,7 @@ class Machine:
 def this_host(policy: Policy | None = None) -> Host:
     policy = policy or load_policy()
     c_library, c_library_version = platform.libc_ver()
-    driver, gpus = ask_driver(policy.gpus)
+    driver, gpus = _ask_driver(policy.gpus)
     return Host(
         platform=_this_platform(),
         environ=dict(os.environ),
@@ -85,3 +89,45 @@ def _this_platform() -> str:
     name = f"{system}-{platform.machine()}".lower()
     known = parse_platform(name)
     return known[0] if known else name
+
+
+def _ask_driver(known: Sequence[Gpu]) -> tuple[str | None, tuple[Gpu, ...]]:
+    """The driver's version and the GPUs; nothing where nvidia-smi is absent or reaches no driver."""
+    # WSL does not always have its folder on PATH.
+    program = shutil.which("nvidia-smi") or shutil.which("/usr/lib/wsl/lib/nvidia-smi")
+    if not program:
+        return None, ()
+    # Drivers before 510 do not know compute_cap.
+    for fields in ("driver_version,name,compute_cap", "driver_version,name"):
+        command = [program, f"--query-gpu={fields}", "--format=csv,noheader"]
+        try:
+            reply = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=_NVIDIA_SMI_SECONDS
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            break
+        if reply.returncode == 0:
+            return parse_gpus(reply.stdout, known)
+    return None, ()
+
+
+def parse_gpus(table: str, known: Sequence[Gpu]) -> tuple[str | None, tuple[Gpu, ...]]:
+    driver = None
+    gpus: list[Gpu] = []
+    for line in table.splitlines():
+        cells = [cell.strip() for cell in line.split(",")]
+        if len(cells) < 2 or not cells[0][:1].isdigit():
+            continue
+        driver, name, *capability = cells
+        gpu = _identify_gpu(known, [*capability, name])
+        if gpu:
+            gpus.append(replace(gpu, cards=(name,)))
+    return driver, tuple(dict.fromkeys(gpus))
+
+
+def _identify_gpu(known: Sequence[Gpu], descriptions: Sequence[str]) -> Gpu | None:
+    """By the first description that is understood."""
+    for text in descriptions:
+        with suppress(UsageError):
+            return find_gpu(known, text)
+    return None

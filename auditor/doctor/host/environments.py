@@ -1,4 +1,4 @@
-"""Python environments, known by their files alone: no interpreter is run."""
+"""Python environments and the project around them, known by their files alone: no interpreter is run."""
 
 import re
 import sys
@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from auditor.doctor.host.description import Host
-from auditor.doctor.host.projects import project_folder
 from auditor.model.versions import numbers
 
 _SITES = ("lib/python3*/*-packages", "lib64/python3*/*-packages", "local/lib/python3*/*-packages", "Lib/site-packages")
 _VERSION = re.compile(r"3\.\d+t?")
 _PROJECT_ENVIRONMENTS = (".venv", "venv")
+_PROJECT_MARKS = (".venv", "venv", "node_modules", "pyproject.toml", "package.json", "pom.xml", ".git")
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ def environment_at(host: Host, prefix: PurePath, version: str = "") -> Environme
     version = version or _version_of(host, interpreter) or _stated_version(host, config, sites, home)
     sees_the_system = config.get("include-system-site-packages", "").lower() == "true"
     if interpreter and not config:
-        sites = user_sites(host, version) + sites
+        sites = _user_sites(host, version) + sites
     elif sees_the_system:
         base_prefix = home if host.windows else home.parent
-        sites += user_sites(host, version) + _sites_under(host, base_prefix, version)
+        sites += _user_sites(host, version) + _sites_under(host, base_prefix, version)
     # Those of another Python come last. They are all that there is in an environment that was copied.
     sites.sort(key=lambda site: _site_version(site) not in ("", version))
     return Environment(tuple(dict.fromkeys(sites)), prefix, home, version, interpreter)
@@ -116,8 +116,21 @@ def active_environments(host: Host) -> list[Environment]:
         found.append(shells)
     if not shells or not shells.version:
         # Behind a shim such as pyenv's, any version may run.
-        found += [environment_around(host, site) for site in user_sites(host, "3.*")]
+        found += [environment_around(host, site) for site in _user_sites(host, "3.*")]
     return found
+
+
+def project_folder(host: Host) -> PurePath:
+    """The nearest folder upwards that looks like the top of one, or else the current folder."""
+    current = host.path(".")
+    home = host.path(host.home or ".")
+    for folder in (current, *current.parents):
+        # What lies in the home folder or above it belongs to no project below.
+        if folder != current and home.is_relative_to(folder):
+            break
+        if any(host.child(folder, name) for name in _PROJECT_MARKS):
+            return folder
+    return current
 
 
 def python_on_path(host: Host) -> PurePath | None:
@@ -126,7 +139,7 @@ def python_on_path(host: Host) -> PurePath | None:
     return _on_path(host, "python", "python3")
 
 
-def user_sites(host: Host, version: str) -> list[PurePath]:
+def _user_sites(host: Host, version: str) -> list[PurePath]:
     """Where `pip install --user` puts packages. The version may have a wildcard."""
     if not version or host.environ.get("PYTHONNOUSERSITE"):
         return []

@@ -1,21 +1,43 @@
-"""Remedies that install ONNX Runtime again, or another build of it."""
+"""Steps that several causes share: install ONNX Runtime again or another build, supply a library, mend the system."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
 from auditor.choose import Demands, Offer, choose
 from auditor.choose.install import NUMPY_1, quoted, requirements_for, shown_address
+from auditor.doctor.commands import PythonTool, argument, command_step
 from auditor.doctor.context import Context
-from auditor.doctor.remedies.commands import PythonTool, command_step
+from auditor.doctor.host import Host
+from auditor.doctor.host.folders import configured_folders
+from auditor.doctor.install import NPM_PACKAGE
+from auditor.doctor.library_cache import Module
 from auditor.doctor.results import OtherBuild, Step
 from auditor.errors import UsageError
 from auditor.model.roles import CUDA_PROVIDER
-from auditor.model.versions import Version, same_version
+from auditor.model.versions import Version, numbers, same_version
+from auditor.policy import Policy
 from auditor.policy.channels import Package
+from auditor.policy.declarations import TOPIC_NAMES
+from auditor.policy.doctor import RemedyData
+from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
 
+VC_RUNTIME = Step("Install the newest Visual C++ Redistributable:", ("winget install Microsoft.VCRedist.2015+.x64",))
+WHICH = Step("Take a build that fits what the machine has. This lists them:", ("ort-audit which --this-machine",))
+INSTALL_DRIVER = Step("Install NVIDIA's driver. In a container, pass the GPU in instead: docker run --gpus all.")
 _CPU_PACKAGES = ("onnxruntime", "ort-nightly", "ort_nightly", "microsoft.ml.onnxruntime")
-_NPM_PACKAGE = "onnxruntime-node"
+_RUN_AGAIN = "then run doctor again to learn how to reach the libraries:"
+_MOST_EXAMPLES = 3
+
+
+def either(*steps: Step) -> tuple[Step, ...]:
+    """Alternatives: each after the first starts with Or."""
+    alternatives = list(steps[:1])
+    for step in steps[1:]:
+        alternatives.append(replace(step, text=f"Or {step.text[0].lower()}{step.text[1:]}"))
+    return tuple(alternatives)
 
 
 def chosen_package(context: Context) -> str:
@@ -173,7 +195,7 @@ def _install_offer(context: Context, offer: Offer) -> Step:
     text = f"Install {offer.package} {offer.version} from {offer.channel} ({', '.join(facts)}):"
     if python := context.install.python:
         return command_step(context.host, text, _wheel_commands(context, PythonTool(context.host, python), offer))
-    if offer.package == _NPM_PACKAGE:
+    if offer.package == NPM_PACKAGE:
         return command_step(context.host, text, [offer.install])
     return Step(text, tuple(offer.install.splitlines()))
 
@@ -219,3 +241,122 @@ def _unmeasured_offers(context: Context, demands: Demands) -> list[Offer]:
 
 def _is_installed(context: Context, offer: Offer) -> bool:
     return same_version(offer.version, context.install.version) and max(offer.cuda, default=None) == context.cuda
+
+
+def major_of(library: NvidiaLibrary, cuda: int | None) -> int | None:
+    """The major of its family. Some of CUDA's libraries have one name in several majors, so the build's counts."""
+    if library.family == "cuda":
+        return cuda
+    return max(library.majors, default=None)
+
+
+def install_nvidia(context: Context, libraries: Sequence[NvidiaLibrary]) -> Step:
+    names = set()
+    for library in libraries:
+        family = TOPIC_NAMES.get(library.family, library.name)
+        names.add(f"{family} {major_of(library, context.cuda) or ''}".strip())
+    what = listed(sorted(names), last=" and ")
+
+    python, policy = context.install.python, context.host.policy
+    if python and not python.frozen:
+        tool = PythonTool(context.host, python)
+        if tool.is_conda and (packages := _conda_packages(libraries, context.cuda, policy.remedies)):
+            return command_step(context.host, f"Install {what}, {_RUN_AGAIN}", [tool.conda_install(packages)])
+        wheels = {_wheel_of(library, context.cuda, policy.nvidia) for library in libraries} - {""}
+        if wheels:
+            return command_step(context.host, f"Install {what}, {_RUN_AGAIN}", [tool.add(sorted(wheels))])
+    if context.host.image and (image := _base_image(libraries, context.cuda, policy.remedies)):
+        return Step(f"Start from a base image that has {what}:", (f"FROM {image}",))
+    return Step(f"Install {what} from NVIDIA, and put the libraries where the loader looks.")
+
+
+def _wheel_of(library: NvidiaLibrary, cuda: int | None, nvidia: Nvidia) -> str:
+    toolkit = nvidia.cuda.get(cuda or 0)
+    major = major_of(library, cuda)
+    if not toolkit or not major:
+        return ""
+    if library.family == "cudnn":
+        return f"nvidia-cudnn-cu{cuda}=={major}.*"
+    if library.family == "tensorrt":
+        return f"tensorrt-cu{cuda}-libs=={major}.*"
+    # cuBLASLt comes in the wheel of cuBLAS.
+    stem = "cublas" if library.stem == "cublaslt" else library.stem
+    wheel = next((name for name, holds in nvidia.wheels.items() if holds.lower() == stem), "")
+    if not wheel:
+        return ""
+    if toolkit.suffixed_wheels:
+        return f"{wheel}-cu{cuda}"
+    return f"{wheel}=={toolkit.suffixes(library.stem)[0]}.*"
+
+
+def _conda_packages(libraries: Sequence[NvidiaLibrary], cuda: int | None, known: RemedyData) -> list[str]:
+    """Empty where conda-forge does not have them all."""
+    if not cuda or any(library.family == "tensorrt" for library in libraries):
+        return []
+    packages = [f"cuda-version={cuda}"]
+    for library in libraries:
+        if library.family == "cudnn":
+            packages.append(f"cudnn={major_of(library, cuda) or '*'}")
+        elif cuda < known.conda_splits_cuda_since:
+            packages.append("cudatoolkit")
+        else:
+            packages.append("cuda-libraries")
+    return list(dict.fromkeys(packages))
+
+
+def _base_image(libraries: Sequence[NvidiaLibrary], cuda: int | None, known: RemedyData) -> str:
+    for image in known.base_images:
+        has = {"cuda": image.cuda, "cudnn": image.cudnn}
+        if image.cuda == cuda and all(has.get(each.family) == major_of(each, cuda) for each in libraries):
+            return image.name
+    return ""
+
+
+def install_system_library(host: Host, name: str) -> Step:
+    for manager in host.policy.remedies.package_managers:
+        if name in manager.packages and not host.windows and host.is_file(host.path(manager.program)):
+            commands = [command.format(package=manager.packages[name]) for command in manager.commands]
+            return command_step(host, "Install it, as root:", commands)
+    return Step(f"Install the package that holds {name}, or put its folder where the loader looks.")
+
+
+def extend_search(host: Host, folders: Iterable[PurePath]) -> Step:
+    spelled = list(dict.fromkeys(map(host.spell, folders)))
+    if host.windows:
+        value = ";".join(spelled).replace("'", "''")
+        line = f"$env:PATH = '{value};' + $env:PATH"
+        return Step("Put them on PATH before the program starts (PowerShell):", (line,))
+    if set(spelled) <= set(map(host.spell, configured_folders(host))):
+        text = f"ld.so.conf names {listed(spelled)}, but the loader's cache is out of date. Renew it, as root:"
+        return command_step(host, text, ["ldconfig"])
+    variable = "DYLD_LIBRARY_PATH" if host.system == "osx" else "LD_LIBRARY_PATH"
+    # An empty entry would stand for the current folder, so the old value follows only where there is one.
+    assignment = f"{variable}={shlex.quote(':'.join(spelled))}${{{variable}:+:${variable}}}"
+    if host.image:
+        return Step("Put them on the loader's path:", (f"ENV {assignment}",))
+    return Step("Put them on the loader's path before the program starts:", (f"export {assignment}",))
+
+
+def newer_linux(family: str, need: str, policy: Policy, for_image: bool = False) -> Step:
+    text = "Start from a newer base image" if for_image else "Run it on a newer system or in a container"
+    distributions = policy.systems.distributions
+    new_enough = [each.name for each in distributions if numbers(each.newest(family)) >= numbers(need)]
+    if not new_enough:
+        return Step(f"{text}.")
+    return Step(f"{text}, such as {listed(new_enough[:_MOST_EXAMPLES])}.")
+
+
+def newer_libstdcxx(context: Context | None = None) -> list[Step]:
+    """Only conda can update it apart from the system. Without a context, it is not known whether conda is in use."""
+    if context is None:
+        return [Step("Put a newer libstdc++ first. Under conda:", ("conda install -c conda-forge libstdcxx-ng",))]
+    python = context.install.python
+    if not python or not python.conda:
+        return []
+    command = PythonTool(context.host, python).conda_install(["libstdcxx-ng"])
+    return [command_step(context.host, "Update the environment's libstdc++:", [command])]
+
+
+def clear_executable_stack(context: Context, module: Module) -> Step:
+    command = f"patchelf --clear-execstack {argument(context.host, module.path)}"
+    return command_step(context.host, "Clear the flag (patchelf 0.18 or newer):", [command])
