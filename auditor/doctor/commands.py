@@ -116,6 +116,10 @@ class PythonTool:
             commands.append(f"{self._conda('remove')} --force onnxruntime")
         return commands
 
+    def came_from_conda(self, name: str) -> bool:
+        named = [each for each in self.python.distributions if each.manifest.name == name]
+        return bool(named) and self._is_from_conda(named[0])
+
     def _is_from_conda(self, distribution: Distribution) -> bool:
         return distribution.installer == "conda" and self.python.prefix is not None
 

@@ -15,6 +15,7 @@ from auditor.doctor.loader import Load, Process
 from auditor.doctor.search import Search, search_for
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.model.versions import Version
+from auditor.policy.channels import Package
 from auditor.policy.nvidia import Family
 
 _FAMILIES_USED = {CUDA_PROVIDER: ("cuda", "cudnn"), TENSORRT_PROVIDER: ("cuda", "cudnn", "tensorrt")}
@@ -51,7 +52,7 @@ class Context:
         if install.asked:
             return _with_cuda_for_tensorrt([install.asked])
         present = [module.role for module in install.modules + install.strays if module.role.startswith(PROVIDER)]
-        if CUDA_PROVIDER in present or TENSORRT_PROVIDER in present or self._is_cuda_package():
+        if CUDA_PROVIDER in present or TENSORRT_PROVIDER in present or self._has_cuda_package():
             return [CUDA_PROVIDER]
         return list(dict.fromkeys(present))
 
@@ -138,14 +139,16 @@ class Context:
             return f"lib{stem}.dylib"
         return f"lib{stem}.so"
 
-    def _is_cuda_package(self) -> bool:
-        if self.host.system == "osx":
-            return False
-        for name, version in self.install.packages.items():
-            package = self.host.policy.package(self.channel, name, Version.parse(version))
-            if package and package.cuda:
-                return True
-        return False
+    def known_package(self, name: str) -> Package | None:
+        """What the policy says of one of the install's packages."""
+        return self.host.policy.package(self.channel, name, Version.parse(self.install.packages.get(name, "")))
+
+    def is_cuda_package(self, name: str) -> bool:
+        package = self.known_package(name)
+        return package is not None and package.cuda
+
+    def _has_cuda_package(self) -> bool:
+        return self.host.system != "osx" and any(map(self.is_cuda_package, self.install.packages))
 
     def _preload_folders(self, python: Python) -> list[PurePath]:
         """preload_dlls() takes PyTorch's copies on Windows only."""

@@ -10,13 +10,13 @@ from typing import IO
 from auditor.binaries import read_libraries, sniff
 from auditor.binaries.bounds import CutShort
 from auditor.doctor.host import Host
-from auditor.errors import BinaryError
+from auditor.errors import BinaryError, ReadError
 from auditor.extractors.members import chunks_of
 from auditor.model.facts import NESTED
 from auditor.model.library import Library
 from auditor.model.roles import role_of, role_of_name
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
-from auditor.policy.systems import CPP_RUNTIME as CPP_RUNTIME
+from auditor.policy.systems import CPP_RUNTIME
 
 
 class Damaged(BinaryError):
@@ -60,6 +60,17 @@ class LibraryCache:
         if path not in self._read:
             self._read[path] = self._read_file(path)
         return self._read[path]
+
+    def slices(self, path: PurePath) -> list[Library]:
+        """As `read`, for a file that need not be a library: empty for one that cannot be read."""
+        try:
+            return self.read(path)
+        except (OSError, ReadError):
+            return []
+
+    def slice_for(self, path: PurePath, cpu: str) -> Library | None:
+        """What a process for that CPU could load from the file."""
+        return next((library for library in self.slices(path) if cpu in library.cpus), None)
 
     def contains(self, path: PurePath, text: bytes) -> bool:
         with self._opened(path) as file:

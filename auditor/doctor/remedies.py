@@ -16,9 +16,8 @@ from auditor.doctor.library_cache import Module
 from auditor.doctor.results import OtherBuild, Step
 from auditor.errors import UsageError
 from auditor.model.roles import CUDA_PROVIDER
-from auditor.model.versions import Version, numbers, same_version
+from auditor.model.versions import numbers, same_version
 from auditor.policy import Policy
-from auditor.policy.channels import Package
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.doctor import RemedyData
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
@@ -45,17 +44,8 @@ def chosen_package(context: Context) -> str:
     install = context.install
     for_an_accelerator = [name for name in install.packages if name.lower() not in _CPU_PACKAGES]
     if CUDA_PROVIDER in context.required:
-        for_an_accelerator.sort(key=lambda name: not is_cuda_package(context, name))
+        for_an_accelerator.sort(key=lambda name: not context.is_cuda_package(name))
     return next(iter(for_an_accelerator), install.package)
-
-
-def is_cuda_package(context: Context, name: str) -> bool:
-    package = _known_package(context, name)
-    return package is not None and package.cuda
-
-
-def _known_package(context: Context, name: str) -> Package | None:
-    return context.host.policy.package(context.channel, name, Version.parse(context.install.packages.get(name, "")))
 
 
 def reinstall(context: Context) -> Step:
@@ -86,19 +76,12 @@ def _reinstall_wheel(context: Context, tool: PythonTool) -> Step:
         text = "Install it again:"
     if tool.project:
         return _reinstall_in_project(context, tool, name)
-    if _came_from_conda(tool, name):
-        kind = "cuda" if context.install.module(CUDA_PROVIDER) or is_cuda_package(context, name) else "cpu"
+    if tool.came_from_conda(name):
+        kind = "cuda" if context.install.module(CUDA_PROVIDER) or context.is_cuda_package(name) else "cpu"
         command = tool.conda_install([f"onnxruntime={packages[name]}=*{kind}*"], "--force-reinstall")
     else:
         command = tool.install(requirements_for(name, packages[name], context.host.policy))
     return command_step(context.host, text, [*tool.remove_all(), command])
-
-
-def _came_from_conda(tool: PythonTool, name: str) -> bool:
-    for distribution in tool.python.distributions:
-        if distribution.manifest.name == name:
-            return distribution.installer == "conda" and tool.python.prefix is not None
-    return False
 
 
 def _reinstall_in_project(context: Context, tool: PythonTool, name: str) -> Step:
@@ -167,7 +150,7 @@ def _is_for_another_accelerator(context: Context) -> bool:
     """The catalogue offers CPU and CUDA builds, and neither is what the user of OpenVINO or DirectML wants."""
     if CUDA_PROVIDER in context.required:
         return False
-    package = _known_package(context, chosen_package(context))
+    package = context.known_package(chosen_package(context))
     return bool(context.required or (package and package.flavour))
 
 

@@ -15,7 +15,6 @@ from auditor.doctor.host.folders import windows_folders
 from auditor.doctor.install import NPM_PACKAGE, Distribution, needs_bridge
 from auditor.doctor.library_cache import Module
 from auditor.doctor.results import Cause, Step
-from auditor.errors import ReadError
 from auditor.model.roles import CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of_name
 from auditor.model.versions import numbers
 from auditor.prose import listed
@@ -125,7 +124,7 @@ def _absent(context: Context, roles: list[str]) -> Cause:
 
     steps = [remedies.reinstall(context)]
     strays = [context.host.spell(module.path) for module in install.strays if module.role in roles]
-    has_gpu_package = any(remedies.is_cuda_package(context, name) for name in install.packages)
+    has_gpu_package = any(map(context.is_cuda_package, install.packages))
     if strays:
         steps.insert(0, Step(f"Move {listed(strays)} beside the core."))
     elif CUDA_PROVIDER in roles and install.runtime == "node":
@@ -322,14 +321,10 @@ def _other_core_taken(context: Context) -> Module | None:
 
 def _older_copy_in_system32(context: Context) -> Iterator[Cause]:
     system32 = windows_folders(context.host, context.search.cpu)[0]
-    try:
-        file = context.library_cache.locate(system32 / context.file_name(CORE))
-        if not file:
-            return
-        version = context.library_cache.read(file)[0].version
-    except (OSError, ReadError):
+    file = context.library_cache.locate(system32 / context.file_name(CORE))
+    if not file or not (slices := context.library_cache.slices(file)):
         return
-    install = context.install
+    install, version = context.install, slices[0].version
     if version and (not install.core or numbers(version)[:2] < numbers(install.version)[:2]):
         message = f"{context.host.spell(file)} is {version}. A program that finds none in its own folder gets that one."
         yield Cause("system-copy", message, (_PUT_BESIDE,), member=file.name, found=version, severity="note")

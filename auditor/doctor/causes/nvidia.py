@@ -15,7 +15,6 @@ from auditor.doctor.host.folders import pip_folders, searched_files, toolkit_fol
 from auditor.doctor.library_cache import true_identity
 from auditor.doctor.loader import Link, Load
 from auditor.doctor.results import ABSENT, Cause, Step
-from auditor.errors import ReadError
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import Family, NvidiaLibrary
 from auditor.prose import listed
@@ -79,14 +78,10 @@ class NvidiaInventory:
         library_cache = self._context.library_cache
         if not library_cache.locate(file.path):
             return None
-        try:
-            slices = library_cache.read(file.path)
-        except (OSError, ReadError):
+        library = library_cache.slice_for(file.path, self._context.search.cpu)
+        if not library:
             return None
-        for library in slices:
-            if self._context.search.cpu in library.cpus:
-                return true_identity(self._context.host.policy.nvidia, file.path.name, library) or file.named
-        return None
+        return true_identity(self._context.host.policy.nvidia, file.path.name, library) or file.named
 
 
 def absent_nvidia(context: Context, load: Load) -> list[AbsentImport]:

@@ -1,7 +1,6 @@
 """What the system must offer a library: its other imports, glibc and libstdc++, the C++ runtime, macOS."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from auditor.analysis.needs import wants_executable_stack
 from auditor.doctor import remedies
@@ -12,7 +11,6 @@ from auditor.doctor.library_cache import Module
 from auditor.doctor.loader import Link, Load, Process
 from auditor.doctor.results import Cause, Step
 from auditor.doctor.search import REDISTRIBUTABLE
-from auditor.errors import ReadError
 from auditor.model.library import VersionNeed
 from auditor.model.roles import CORE, SHARED, role_of_name
 from auditor.model.symbol_versions import newest_need
@@ -102,16 +100,9 @@ def _supply(context: Context, name: str) -> Step:
     if context.host.windows and context.host.policy.systems.provides("win", name):
         return Step("It is part of newer versions of Windows. Update Windows, or take another release.")
     for folder in configured_folders(context.host):
-        if _is_loadable(context, folder / name):
+        if context.library_cache.slice_for(folder / name, context.search.cpu):
             return remedies.extend_search(context.host, [folder])
     return remedies.install_system_library(context.host, name)
-
-
-def _is_loadable(context: Context, file: PurePath) -> bool:
-    try:
-        return any(context.search.cpu in library.cpus for library in context.library_cache.read(file))
-    except (OSError, ReadError):
-        return False
 
 
 def _too_old(context: Context, link: Link) -> Cause:
