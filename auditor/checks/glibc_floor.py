@@ -2,9 +2,8 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import oldest_tag
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.compare.ort import ITS_ORT, is_product
-from auditor.model.library import Library, VersionNeed
+from auditor.model.library import FAMILIES, Library, VersionNeed, needed_release, newest_need
 from auditor.model.platforms import system_of
-from auditor.model.symbol_versions import FAMILIES, needed_release, newest_need
 from auditor.model.versions import numbers
 from auditor.policy.declarations import Stated
 from auditor.policy.systems import Linux, Systems

@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.choose.demands import Demands, Wanted
-from auditor.choose.feeds import Unexplored, unexplored_feeds
-from auditor.choose.known import known_builds
-from auditor.choose.npm import builds_with_fetched_cuda
+from auditor.choose.known import builds_with_fetched_cuda, known_builds
 from auditor.choose.offers import Offer, offer_of
 from auditor.choose.refusals import Judged, Refused, grouped, lane, package_release, passed_over, ruled_out
 from auditor.compare.entries import Catalogue, Entry
+from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import listed
 from auditor.storage.catalogue import load_catalogue
+
+
+@dataclass(frozen=True)
+class Unexplored:
+    channel: str
+    since: str
+    before: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +41,9 @@ class Answer:
     notes: tuple[str, ...] = ()
 
 
-def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -> Answer:
+def choose(demands: Demands | None = None, catalogue: Catalogue | None = None, policy: Policy | None = None) -> Answer:
     """Raises UsageError for a demand that cannot be parsed."""
-    policy = load_policy()
+    policy = policy or load_policy()
     wanted = Wanted.of(demands or Demands(), policy)
     known = [entry for entry in known_builds(catalogue or load_catalogue(), policy) if _is_cpu_or_cuda(entry, policy)]
     if wanted.needs_gpu:
@@ -54,7 +60,7 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None) -
         offers=tuple(offer_of(builds, wanted, policy) for builds in releases),
         passed_over=passed_over(judged, best),
         ruled_out=() if best else ruled_out(judged),
-        unexplored=tuple(unexplored_feeds(wanted, known, policy)),
+        unexplored=tuple(_unexplored_feeds(wanted, known, policy)),
         newest=known[0].version if known else "",
         notes=tuple(_notes(wanted, known, policy)),
     )
@@ -106,3 +112,21 @@ def _unknown_majors(wanted: Wanted, known: Sequence[Entry]) -> Iterator[str]:
             majors.update(entry.majors(topic))
         if asked and majors and majors.isdisjoint(asked):
             yield f"Known builds need {TOPIC_NAMES[topic]} {listed(sorted(majors), last=' or ')}."
+
+
+def _unexplored_feeds(wanted: Wanted, known: Sequence[Entry], policy: Policy) -> Iterator[Unexplored]:
+    """Side feeds of which no release is known: the latest span of each, if it is declared for the CUDA asked for."""
+    for name, feed in policy.channels.items():
+        if not feed.releases or not (wanted.cuda or wanted.channel == (name,)):
+            continue
+        span, package = feed.releases[-1], feed.packages[0]
+        declared = policy.declared(name, package, Version.parse(span.since))
+        typical = Entry(
+            channel=name, package=package, version=span.since, platform="linux-x64", gpu=True, declared=declared
+        )
+        if not wanted.considers(typical, policy):
+            continue
+        fits = wanted.misses(typical, policy).keys().isdisjoint(("channel", "cuda", "cudnn"))
+        is_explored = any(entry.channel == name and span.covers(entry.release) for entry in known)
+        if fits and not is_explored:
+            yield Unexplored(name, span.since, span.before)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from auditor.analysis.selection import parse_python
+from auditor.choose.flaws import rules_out
 from auditor.choose.pytorch import Torch, parse_torch
-from auditor.compare.entries import Entry, Flaw
+from auditor.compare.entries import Entry
 from auditor.errors import UsageError
 from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import numbers
@@ -18,8 +19,6 @@ from auditor.prose import listed
 T = TypeVar("T")
 # Not a demand, but it rules builds out like one.
 ERRORS = "errors"
-# These hurt only a build system that follows the reference, and the platforms that have no build.
-_HURTING_OTHERS = ("dangling-reference", "artifact-missing")
 _JETSON_PLATFORM = "linux-arm64"
 
 
@@ -133,7 +132,7 @@ class Wanted:
         elif gaps:
             verb = "has" if any(gap.extent == "none" for gap in gaps) else "falls short:"
             why["gpu"] = f"{verb} {gaps_in_words(gaps)}"
-        errors = [str(flaw) for flaw in entry.flaws if self.is_bitten_by(flaw, policy)]
+        errors = [str(flaw) for flaw in entry.flaws if rules_out(flaw, self.glibc, policy)]
         if errors:
             why[ERRORS] = f"has a known error: {'; '.join(errors)}"
         return why
@@ -159,11 +158,6 @@ class Wanted:
             newest = max(too_new, key=lambda gpu: numbers(gpu.least_driver))
             why["driver"] = f"cannot run, since {newest} itself needs driver {newest.least_driver} or newer"
         return why
-
-    def is_bitten_by(self, flaw: Flaw, policy: Policy) -> bool:
-        if flaw.rule == "exec-stack" and self.glibc:
-            return numbers(self.glibc) >= numbers(policy.systems.glibc_refusing_exec_stack)
-        return flaw.severity == "error" and flaw.rule not in _HURTING_OTHERS
 
 
 def _needs(topic: str, majors: tuple[int, ...]) -> str:

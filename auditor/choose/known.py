@@ -1,9 +1,11 @@
 """Every build that is known: the measured ones, and those that are only listed and declared."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from auditor.choose.flaws import is_pinvoke_fault
 from auditor.compare.entries import Catalogue, Entry, Flaw, Place, Wheels
+from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 
@@ -81,7 +83,7 @@ def _errors_of_parts(entry: Entry, parts: list[Entry]) -> Iterator[Flaw]:
         brought = part.package == entry.package or part.package.endswith(".Managed")
         if brought and (part.channel, part.version) == (entry.channel, entry.version):
             for flaw in part.flaws:
-                spared = flaw.rule == "unresolved-import" and entry.platform.startswith("win")
+                spared = is_pinvoke_fault(flaw) and entry.platform.startswith("win")
                 if flaw.severity == "error" and not spared:
                     yield replace(flaw, found=f"{flaw.found} in {part.package}")
 
@@ -116,3 +118,30 @@ def _requires(entry: Entry, measured: list[Entry]) -> tuple[str, ...]:
         return ()
     same_series = [each for each in wheels if each.release.series == entry.release.series]
     return max(same_series or wheels, key=lambda each: each.release).requires
+
+
+def builds_with_fetched_cuda(known: Sequence[Entry], policy: Policy) -> Iterator[Entry]:
+    """onnxruntime-node as it is once its install script has fetched the CUDA provider from a NuGet package."""
+    script = policy.releases.npm_cuda
+    by_key = {entry.key: entry for entry in known}
+    for entry in known:
+        if entry.package != script.package or entry.platform != script.platform or not script.covers(entry.release):
+            continue
+        version = script.nuget_version(entry.version)
+        release = Version.of(version)
+        provider = by_key.get(("nuget", script.nuget_package, release, script.platform))
+        if provider is None:
+            declared = policy.declared("nuget", script.nuget_package, release)
+            provider = Entry(channel="nuget", package=script.nuget_package, version=version, declared=declared)
+        # The binding does not use the managed assembly, so what is wrong with that does not hurt it.
+        flaws = [flaw for flaw in provider.flaws if not is_pinvoke_fault(flaw)]
+        yield replace(
+            provider,
+            channel=entry.channel,
+            package=entry.package,
+            version=entry.version,
+            platform=entry.platform,
+            gpu=True,
+            glibc=entry.glibc,
+            flaws=(*entry.flaws, *flaws),
+        )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from auditor.choose.demands import Wanted
+from auditor.choose.flaws import caution_for
 from auditor.choose.install import install_text, startup_code
 from auditor.compare.entries import Entry
 from auditor.model.versions import numbers
@@ -80,15 +81,7 @@ def _all_cautions(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> t
 
 
 def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
-    for flaw in entry.flaws:
-        if flaw.rule == "artifact-missing":
-            continue
-        if flaw.rule == "exec-stack":
-            yield f"glibc {policy.systems.glibc_refusing_exec_stack} and later refuse it: {flaw}"
-        elif flaw.severity == "error" or flaw.reported or flaw.rule in ("windows-floor", "macos-floor", "msvc-runtime"):
-            yield str(flaw)
-        elif flaw.rule == "gpu-coverage" and not wanted.gpu:
-            yield flaw.found
+    yield from filter(None, (caution_for(flaw, policy, names_gpu=bool(wanted.gpu)) for flaw in entry.flaws))
     gpus = wanted.gpu or entry.targets.worth_naming(policy.gpus)
     for gpu, driver in policy.raised_drivers(entry.targets, entry.cuda, gpus).items():
         if numbers(wanted.driver) < numbers(driver):

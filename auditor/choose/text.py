@@ -1,8 +1,7 @@
 """An answer for a terminal."""
 
-from auditor.choose.answer import Answer
+from auditor.choose.answer import Answer, Unexplored
 from auditor.choose.demands import ERRORS, Wanted
-from auditor.choose.feeds import Unexplored
 from auditor.choose.install import NVIDIA_EXTRAS
 from auditor.choose.offers import Offer
 from auditor.choose.refusals import Refused

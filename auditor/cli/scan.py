@@ -44,8 +44,8 @@ def command(
     """
     from auditor.policy.channels import ORT
     from auditor.scan.report import render, render_text
-    from auditor.scan.request import ScanRequest
     from auditor.scan.sync import scan
+    from auditor.scan.windows import ScanRequest
 
     output.validate()
     if last and since is not None:

@@ -118,5 +118,7 @@ class Requirements(Table):
 
     def driver_for(self, artifact: Artifact, platform: str) -> str:
         """The oldest driver that one build must run with. Empty when none is required."""
-        drivers = [each.driver.strip() for each in self.artifacts if each.driver and each.holds_for(artifact, platform)]
+        drivers = [
+            parse_driver(each.driver) for each in self.artifacts if each.driver and each.holds_for(artifact, platform)
+        ]
         return min(drivers, key=numbers, default="")

@@ -1,21 +1,28 @@
-"""Two sides to one Diff."""
+"""From two sides to one Diff: what differs between the builds of each pair."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
-from auditor.compare.kinds import Change, difference
-from auditor.diff.changes import changes_between, size_of
+from auditor.analysis.artifacts import Artifact
+from auditor.analysis.needs import nvidia_imports
+from auditor.compare.kinds import Change, Upgrade, difference, name_key
+from auditor.compare.topics import changes
 from auditor.diff.inputs import Side, of_product, read_sides
-from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Status
-from auditor.diff.pairing import doubt, pair_up
-from auditor.diff.slots import FilePair, Slot, SlotFile, name_of, slots_of
+from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Size, Status
+from auditor.diff.pairing import FilePair, Slot, SlotFile, doubt, name_of, pair_up, slots_of, timeless
 from auditor.model.facts import Problem
+from auditor.model.library import Library
+from auditor.model.roles import CUDA_PROVIDER, role_of, role_of_name
 from auditor.pipeline.run import Run
 from auditor.policy import Policy
 from auditor.progress import Progress
 from auditor.settings.options import Options
+
+# The parts of the Universal CRT are installed together.
+_UCRT = re.compile(r"^api-ms-win-crt-.*", re.IGNORECASE)
 
 
 def compare(old: str, new: str, options: Options | None = None, progress: Progress | None = None) -> Diff:
@@ -63,7 +70,7 @@ def _problems(label: str, side: Side, slots: list[Slot]) -> list[Problem]:
 def _paired(old: Side, was: Slot, new: Side, now: Slot, policy: Policy) -> Iterator[BuildDiff]:
     siblings = defaultdict(list)
     for pair in _file_pairs(was, now):
-        changes = tuple(changes_between(pair.old, pair.new, policy))
+        changes = tuple(_changes_between(pair.old, pair.new, policy))
         siblings[changes, _unknown_of(pair)].append(pair)
     slot_changes, slot_unknown = _slot_changes(old, was, new, now)
     for (changes, unknown), pairs in siblings.items():
@@ -81,7 +88,7 @@ def _file_pairs(was: Slot, now: Slot) -> list[FilePair]:
 def _compared(pairs: list[FilePair], changes: tuple[Change, ...], unknown: tuple[str, ...]) -> BuildDiff:
     olds = [pair.old for pair in pairs]
     news = [pair.new for pair in pairs]
-    size = size_of(olds, news)
+    size = _size_of(olds, news)
     status: Status = "unchanged"
     if changes or (size and abs(size.growth) >= NOTICED_GROWTH):
         status = "changed"
@@ -168,3 +175,70 @@ def _entry(status: Status, parts: list[SlotFile]) -> BuildDiff:
 
 def _files(parts: Iterable[SlotFile]) -> tuple[str, ...]:
     return tuple(sorted(part.artifact.file for part in parts))
+
+
+def _changes_between(old: SlotFile, new: SlotFile, policy: Policy) -> list[Change]:
+    """The topics, and then details that are never a loss. Of a file that lacks a member, only the imports."""
+    found = []
+    are_single = old.artifact.manifest.kind == new.artifact.manifest.kind == "library"
+    if old.artifact.complete and new.artifact.complete:
+        found += changes(Upgrade(old.build, new.build, policy))
+        if not old.build.unread_gpus and not new.build.unread_gpus:
+            found += difference("gpu-code", _gpu_code(old), _gpu_code(new))
+        if not are_single:
+            found += difference("libraries", _shipped(old), _shipped(new))
+    imported, imports = _imports(old, policy), _imports(new, policy)
+    if are_single:
+        # Two single libraries are compared whatever they are called.
+        imported = dict(zip(imports, imported.values(), strict=False))
+    for library in sorted(imported.keys() & imports.keys()):
+        found += difference("imports", imported[library], imports[library], library)
+    return found
+
+
+def _size_of(olds: list[SlotFile], news: list[SlotFile]) -> Size | None:
+    """Of siblings, the largest on each side."""
+    parts = olds + news
+    if all(part.artifact.size and _is_for_one_platform(part.artifact) for part in parts):
+        return Size("file", max(part.artifact.size for part in olds), max(part.artifact.size for part in news))
+    if all(part.artifact.complete for part in parts):
+        return Size("libraries", max(map(_size_of_libraries, olds)), max(map(_size_of_libraries, news)))
+    return None
+
+
+def _is_for_one_platform(artifact: Artifact) -> bool:
+    return len(set(map(artifact.platform_of, artifact.libraries))) <= 1
+
+
+def _size_of_libraries(part: SlotFile) -> int:
+    return sum(library.size for library in part.libraries)
+
+
+def _gpu_code(part: SlotFile) -> list[str]:
+    targets = part.build.targets
+    return [*targets.labels("cubin"), *(f"PTX {label}" for label in targets.labels("ptx"))]
+
+
+def _shipped(part: SlotFile) -> list[str]:
+    return sorted({timeless(library.name) for library in part.libraries})
+
+
+def _imports(part: SlotFile, policy: Policy) -> dict[str, list[str]]:
+    shipped = set(_shipped(part))
+    found: dict[str, set[str]] = defaultdict(set)
+    for library in part.libraries:
+        names = {*library.imports, *library.delay_imports, *library.pinvokes}
+        preloads = part.artifact.manifest.preloads if role_of(library) == CUDA_PROVIDER else ()
+        names.update(each.name for each in nvidia_imports(library, policy.nvidia, preloads))
+        found[name_key(timeless(library.name))].update(_import_name(name, library, shipped) for name in names)
+    return {library: sorted(names, key=lambda name: (name.lower(), name)) for library, names in found.items()}
+
+
+def _import_name(name: str, importer: Library, shipped: set[str]) -> str:
+    if timeless(name) in shipped or role_of_name(name):
+        shown = timeless(name)
+    else:
+        shown = _UCRT.sub("api-ms-win-crt-*.dll", name)
+    if name in importer.delay_imports and name not in importer.imports:
+        return f"{shown} (delayed)"
+    return shown

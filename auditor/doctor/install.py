@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from auditor.doctor.library_cache import Module
 from auditor.model.library import Library
 from auditor.model.manifest import Manifest
+from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import CORE, CUDA_PROVIDER, PROVIDER, PYTHON, SHARED, TENSORRT_PROVIDER, role_of_name
 from auditor.model.versions import Version
 
@@ -19,6 +20,7 @@ CHANNELS: dict[Runtime, str] = {
     "native": "github",
     "android": "maven",
 }
+NPM_PACKAGE = "onnxruntime-node"
 
 
 class RecordRow(NamedTuple):
@@ -108,9 +110,12 @@ class Install:
         if not self.python:
             return self.module(CORE)
         # Wheels for several Pythons may have been copied into one folder.
-        tag = self.python.version.replace(".", "")
         for module in self.modules:
-            if module.role == PYTHON and (f".cpython-{tag}-" in module.name or f".cp{tag}-" in module.name):
+            if (
+                module.role == PYTHON
+                and self.python.version
+                and ModuleTag.of(module.name).python == self.python.version
+            ):
                 return module
         return self.module(PYTHON)
 

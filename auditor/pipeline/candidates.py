@@ -3,11 +3,14 @@
 Every file becomes a candidate, is named as skipped or, if it could hold a package and cannot be read, is a problem.
 """
 
+import glob
 import os
 import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +24,6 @@ from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_library, named_like_package
 from auditor.pipeline.bundles import Unpacker, is_bundle
 from auditor.pipeline.collected import Collected
-from auditor.pipeline.patterns import Exclusions, expanded
 
 # What wget and browsers add to a second or an unfinished download.
 _DOWNLOAD_ENDING = re.compile(r"\.(\d+|part|crdownload|download)$")
@@ -53,6 +55,39 @@ class Candidate:
         return replace(self, path=path, label=label, name=path.name, below=posixpath.join(self.below, name))
 
 
+@dataclass(frozen=True)
+class Given:
+    path: Path
+    # What --exclude is matched with: a file's name, or what the wildcards of a pattern stood for.
+    below: str
+    # What the user typed before that.
+    typed: str
+
+
+class Exclusions:
+    """A pattern leaves out each file that has a run of folders, or a name, that it matches below the given path.
+
+    It may also start with the given path, relative or absolute: `check dist --exclude dist/old`.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._used: set[str] = set()
+
+    def excludes(self, typed: str, below: str) -> bool:
+        matching = set()
+        for pattern in self._patterns:
+            for spelled, start in ((pattern, typed), (Path(pattern).absolute(), Path(typed).absolute())):
+                rest = _plain(str(spelled)).removeprefix(f"{_plain(str(start))}/")
+                if below and _matches(f"/{_plain(below)}/", rest):
+                    matching.add(pattern)
+        self._used |= matching
+        return bool(matching)
+
+    def unused(self) -> list[str]:
+        return [pattern for pattern in self._patterns if pattern not in self._used]
+
+
 class CandidateSearch:
     def __init__(self, collected: Collected, exclusions: Exclusions, unpacker: Unpacker) -> None:
         self._collected, self._exclusions, self._unpacker = collected, exclusions, unpacker
@@ -60,7 +95,7 @@ class CandidateSearch:
         self._seen: set[tuple[str, Channels]] = set()
 
     def find(self, bound: Sequence[tuple[Channels, Path]]) -> list[Candidate]:
-        paths = [(channels, given) for channels, pattern in bound for given in expanded(pattern)]
+        paths = [(channels, given) for channels, pattern in bound for given in _expanded(pattern)]
         found = []
         for channels, given in paths:
             path = given.path
@@ -202,3 +237,35 @@ def skip_all(collected: Collected, folder: Path, files: Sequence[Path]) -> None:
     for path in files:
         name = path.relative_to(folder).as_posix()
         collected.skip(name, companion(name) or "not a package")
+
+
+def _expanded(path: Path) -> list[Given]:
+    """No shell expands `*` on Windows or after CHANNEL=. A path that exists is taken as it is, whatever its name."""
+    if os.path.isdir(path):  # noqa: PTH112 (it cannot raise)
+        return [Given(path, "", str(path))]
+    if os.path.lexists(path):
+        return [Given(path, path.name, str(path.parent))]
+    matches = _matching(str(path))
+    if not matches:
+        raise UsageError(f"nothing matches {path}" if "*" in str(path) else f"{path} does not exist")
+    fixed = list(takewhile(lambda part: not set(part) & set("*?["), path.parts))
+    return [Given(Path(match), "/".join(Path(match).parts[len(fixed) :]), str(Path(*fixed))) for match in matches]
+
+
+def _matching(pattern: str) -> list[str]:
+    """As a shell does, but a dot in front of a name hides no package. Path.glob refuses an absolute pattern."""
+    matches = set(glob.glob(pattern, recursive=True))  # noqa: PTH207
+    for match in glob.glob(pattern, recursive=True, include_hidden=True):  # noqa: PTH207
+        if named_like_package(Path(match).name) or named_like_library(Path(match).name):
+            matches.add(match)
+    return sorted(matches)
+
+
+def _plain(path: str) -> str:
+    return path.strip().lower().replace("\\", "/").replace("!/", "/").removeprefix("./").strip("/")
+
+
+def _matches(path: str, pattern: str) -> bool:
+    if "/" not in pattern:
+        return any(fnmatchcase(name, pattern) for name in path.strip("/").split("/"))
+    return fnmatchcase(path, f"*/{pattern.removeprefix('**/')}/*")

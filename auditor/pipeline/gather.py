@@ -1,5 +1,6 @@
 """Reads the files of a plan: what the cache has first, then the downloads, each read as soon as it is there."""
 
+import re
 from dataclasses import dataclass, replace
 
 from auditor.errors import AuditError
@@ -10,14 +11,19 @@ from auditor.model.listing import BrokenFile
 from auditor.pipeline.collected import Collected
 from auditor.pipeline.identify import artifact_id, artifact_of, identity_of
 from auditor.pipeline.plan import Plan
-from auditor.pipeline.quick_estimate import quick_bytes
-from auditor.pipeline.reading import Unsound, can_tell_whole, fetch, look_up
+from auditor.pipeline.reading import Unsound, can_tell_whole, fetch, has_index, look_up
 from auditor.pipeline.run import Run
 from auditor.policy.channels import PROTOCOL_OF
 from auditor.storage.cache import Read
 
 _LOOK_UPS_AT_ONCE = 8
 _LARGE_DOWNLOAD_BYTES = 200_000_000
+# Round figures from the GPU wheels in docs/performance.md. A DLL's imports lie deeper than an ELF library's.
+_LINUX_BYTES = 2_500_000
+_WINDOWS_BYTES = 25_000_000
+_LINUX = re.compile(r"linux", re.IGNORECASE)
+_WINDOWS = re.compile(r"[-.]win(dows|32)?[-_.]", re.IGNORECASE)
+_GPU = re.compile(r"gpu|cuda", re.IGNORECASE)
 
 
 @dataclass
@@ -58,7 +64,7 @@ def _announce(run: Run, planned: list[_PlannedFile]) -> None:
     if not downloads and not cached:
         return
     whole = sum(file.size or 0 for file in downloads)
-    in_part = sum(map(quick_bytes, downloads))
+    in_part = sum(map(_quick_bytes, downloads))
     run.progress.planned(len(downloads), whole, len(cached))
     if run.options.quick and in_part < whole:
         run.progress.notice(f"--quick fetches only about {size_text(in_part)} of that")
@@ -80,7 +86,7 @@ def _read_the_rest(run: Run, planned: list[_PlannedFile]) -> None:
 
     def cost(each: _PlannedFile) -> int:
         if run.options.quick:
-            return quick_bytes(each.file)
+            return _quick_bytes(each.file)
         return each.file.size or 0
 
     # The largest first, so that no long download is left to run alone at the end.
@@ -119,3 +125,18 @@ def _add_damage(collected: Collected, planned: _PlannedFile, reason: str) -> Non
         collected.broken.append(BrokenFile(planned.channel, file.package, file.version, file.name, reason))
     else:
         collected.problems.append(Problem(file.name, reason, planned.channel))
+
+
+def _quick_bytes(file: RemoteFile) -> int:
+    """How much of it --quick would fetch, told from its name and size alone."""
+    size = file.size or 0
+    if not has_index(file):
+        return size
+    if _LINUX.search(file.name):
+        return min(size, _LINUX_BYTES)
+    if _WINDOWS.search(file.name):
+        return min(size, _WINDOWS_BYTES)
+    if _GPU.search(file.name):
+        return min(size, _LINUX_BYTES + _WINDOWS_BYTES)
+    # Libraries for macOS and archives inside a package are fetched whole.
+    return size

@@ -2,21 +2,21 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from auditor.binaries import read_libraries
 from auditor.errors import AuditError, ReadError, UsageError
-from auditor.model.facts import NESTED, Problem
+from auditor.model.facts import NESTED, Contents, Problem
 from auditor.model.filenames import named_like_unversioned_archive, parse_file_name, tag_python
+from auditor.model.library import Library
 from auditor.model.listing import ListedFile, Listing
 from auditor.model.manifest import Manifest
 from auditor.pipeline.bundles import Unpacker, is_bundle_after_all, packages_inside
-from auditor.pipeline.candidates import Candidate, CandidateSearch, Channels, skip_all
+from auditor.pipeline.candidates import Candidate, CandidateSearch, Channels, Exclusions, skip_all
 from auditor.pipeline.collected import NOT_SELECTED, Collected
-from auditor.pipeline.copies import UnpackedCopies
 from auditor.pipeline.identify import Identity, artifact_of, identity_of
-from auditor.pipeline.patterns import Exclusions
 from auditor.pipeline.reading import named, read_loose, read_path
 from auditor.pipeline.run import Run
 from auditor.policy.channels import PROTOCOL_OF
@@ -24,6 +24,33 @@ from auditor.prose import listed
 from auditor.storage.cache import Read
 
 _Reads = dict[Candidate, Read | AuditError]
+
+
+class UnpackedCopies:
+    """Tells the files that a pipeline unpacked from a package, and left beside it, from packages of their own.
+
+    A copy ends in a member's whole path, folders and all. A library's copy reads the same too.
+    """
+
+    def __init__(self, packages: Iterable[tuple[str, Contents]]) -> None:
+        # By a member's path: the package's name, and the slices if the member is a library.
+        self._members: dict[str, list[tuple[str, list[Library]]]] = defaultdict(list)
+        for name, contents in packages:
+            slices = defaultdict(list)
+            for library in contents.libraries:
+                slices[library.path].append(library)
+            for path in contents.manifest.files:
+                if "/" in path:
+                    self._members[path].append((name, slices[path]))
+
+    def source_of(self, file: Path) -> str | None:
+        """The name of the package that the file was unpacked from."""
+        parts = file.absolute().parts
+        for start in range(1, len(parts) - 1):
+            for package, slices in self._members.get("/".join(parts[start:]), ()):
+                if not slices or _reads_as(file, slices):
+                    return package
+        return None
 
 
 def gather_local(run: Run, bound: Sequence[tuple[Channels, Path]]) -> Collected:
@@ -215,3 +242,19 @@ def _channel(run: Run, candidate: Candidate, read: Read, identity: Identity) -> 
             f"this {kind} cannot go to {listed(candidate.channels, last=' or ')}; it belongs on {PROTOCOL_OF[kind]}"
         )
     return fitting[0]
+
+
+def _reads_as(file: Path, slices: list[Library]) -> bool:
+    try:
+        if not file.is_file():
+            return False
+        with file.open("rb") as stream:
+            found = read_libraries(stream, slices[0].path)
+    except (OSError, AuditError):
+        return False
+    return [_what_it_needs(each) for each in found] == [_what_it_needs(each) for each in slices]
+
+
+def _what_it_needs(library: Library) -> tuple[object, ...]:
+    """Only what --quick knows too."""
+    return library.size, library.arch, library.imports, library.version_needs

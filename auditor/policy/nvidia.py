@@ -121,9 +121,11 @@ class Nvidia(Table):
 
 
 def parse_driver(text: str) -> str:
-    if numbers(text) < (100,):
+    """550.54 for 550.54, R550.54 or "Driver Version: 550.54"."""
+    match = re.fullmatch(r"\D*([1-9]\d{2,3}(?:\.\d{1,9})*)(?!\d).*", text.strip(), re.ASCII)
+    if not match:
         raise UsageError(f"'{text}' is not a driver version; write it like 535 or 550.54.15")
-    return text.strip()
+    return match[1]
 
 
 def _among(stem: str, patterns: tuple[str, ...]) -> bool:

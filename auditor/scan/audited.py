@@ -1,7 +1,6 @@
 """One version on one channel: what its audit found, and what that audit is able to rule out.
 
-A fault counts as gone only in an audit that has read the places where it was. Each such place is a "witness": a short
-hash that a finding asks for and a release offers. Issues keep theirs in their markers, so their recipes are fixed.
+Issues keep their witnesses in their markers, so the recipes here are fixed.
 """
 
 from collections.abc import Iterable, Sequence

@@ -12,9 +12,9 @@ from auditor.scan.endings import Doubt, Ending, ending_of
 from auditor.scan.faults import TrackedFault
 from auditor.scan.filed import Filed, Register
 from auditor.scan.marker import MOST_TOKENS, Marker
-from auditor.scan.request import ScanRequest
 from auditor.scan.strands import Strand, strands_of
 from auditor.scan.survey import Survey
+from auditor.scan.windows import ScanRequest
 
 Kind = Literal["create", "update", "reopen", "close", "keep", "defer"]
 _WARNING = "it is a warning, and --warnings was not given"

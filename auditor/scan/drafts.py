@@ -12,8 +12,7 @@ from auditor.scan.filed import Filed
 from auditor.scan.marker import Body, Marker, Track, digest
 from auditor.scan.strands import Onset
 from auditor.scan.survey import Survey
-from auditor.scan.titles import title_of
-from auditor.scan.wording import closing_note, text_of
+from auditor.scan.wording import closing_note, text_of, title_of
 
 # The rest of GitHub's limit is left for what people add.
 _TEXT_CHARACTERS = 30_000

@@ -22,11 +22,10 @@ from auditor.pipeline.requests import Request, named_channels, packages_for
 from auditor.pipeline.run import Run
 from auditor.pipeline.unmatched import unmatched_flags
 from auditor.policy.channels import ORT
+from auditor.policy.declarations import package_key
 from auditor.scan.audited import AuditedVersion, ChannelAudit, regained_witness, release_of
-from auditor.scan.request import ScanRequest
 from auditor.scan.state import State
-from auditor.scan.windows import Window, Windows, find_windows
-from auditor.scan.withdrawn import without_withdrawn
+from auditor.scan.windows import ScanRequest, Window, Windows, find_windows
 
 
 @dataclass
@@ -69,19 +68,6 @@ class Survey:
         return withdrawn
 
 
-def survey(run: Run, request: ScanRequest) -> Survey:
-    state = State(request.state, run.policy) if request.state else None
-    result = Survey(run.selection)
-    for product in run.policy.products if request.all_products else [run.product]:
-        if not run.stop.is_set():
-            _ProductSurvey(run.for_product(product), request, state, result).carry_out()
-    _note_empty_channels(run, request, result)
-    _note_unmatched_flags(run, result)
-    if state:
-        result.problems += state.save()
-    return result
-
-
 class _ProductSurvey:
     """Adds the audits of one product to `result`."""
 
@@ -118,7 +104,7 @@ class _ProductSurvey:
         whole = audit_published(run, version.text, self._recorded, self._stable)
         if self._state:
             self._state.add(run.product, whole.artifacts)
-        report, withdrawn = without_withdrawn(whole)
+        report, withdrawn = _without_withdrawn(whole)
         earlier: list[Artifact] = []
         for each in self._stable:
             earlier += each.artifacts
@@ -181,6 +167,19 @@ class _ProductSurvey:
         return str(version) if self._run.product == ORT else f"{self._run.product} {version}"
 
 
+def survey(run: Run, request: ScanRequest) -> Survey:
+    state = State(request.state, run.policy) if request.state else None
+    result = Survey(run.selection)
+    for product in run.policy.products if request.all_products else [run.product]:
+        if not run.stop.is_set():
+            _ProductSurvey(run.for_product(product), request, state, result).carry_out()
+    _note_empty_channels(run, request, result)
+    _note_unmatched_flags(run, result)
+    if state:
+        result.problems += state.save()
+    return result
+
+
 def _with_channel(run: Run, finding: Finding, channels: list[str]) -> Finding:
     """A file that the configuration requires may name no channel, and an issue needs one."""
     if finding.channel:
@@ -234,3 +233,25 @@ def _note_empty_channels(run: Run, request: ScanRequest, result: Survey) -> None
         for channel, window in windows.answered.items():
             if listed[channel] and not window.listed:
                 result.notices.append(f"{channel} has no release of {product}")
+
+
+def _without_withdrawn(report: Report) -> tuple[Report, list[Artifact]]:
+    """A channel can withdraw one package and keep the others. Gives the report less those, and their artifacts."""
+    packages = {(each.channel, package_key(each.package)) for each in report.listings if each.withdrawn}
+
+    def is_withdrawn(channel: str, package: str) -> bool:
+        return (channel, package_key(package)) in packages
+
+    kept, withdrawn = [], []
+    for artifact in report.artifacts:
+        # Nobody is offered the parts of a meta package that is withdrawn.
+        if is_withdrawn(artifact.channel, artifact.package) or is_withdrawn(artifact.channel, artifact.meta_package):
+            withdrawn.append(artifact)
+        else:
+            kept.append(artifact)
+    withdrawn_ids = {artifact.id for artifact in withdrawn}
+    findings = []
+    for finding in report.findings:
+        if finding.artifact not in withdrawn_ids and not is_withdrawn(finding.channel, finding.package):
+            findings.append(finding)
+    return replace(report, artifacts=tuple(kept), findings=tuple(findings)), withdrawn

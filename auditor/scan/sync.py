@@ -12,9 +12,9 @@ from auditor.progress import Progress
 from auditor.scan.decide import Decider, Decision
 from auditor.scan.filed import Register, read_register
 from auditor.scan.report import Action, ScanReport, report_of
-from auditor.scan.request import ScanRequest
 from auditor.scan.survey import Survey, survey
 from auditor.scan.tracker import Issue, Tracker, explained
+from auditor.scan.windows import ScanRequest
 from auditor.settings.options import Options
 
 _STATES = {

@@ -1,7 +1,9 @@
-"""Which versions of one product a scan audits on each channel."""
+"""What a scan is asked to do, and which versions of one product it therefore audits on each channel."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from auditor.analysis.findings import Severity
 from auditor.errors import AuditError
 from auditor.model.facts import Problem
 from auditor.model.versions import Version
@@ -15,7 +17,29 @@ from auditor.pipeline.requests import (
     versions_on,
 )
 from auditor.pipeline.run import Run
-from auditor.scan.request import ScanRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanRequest:
+    last: int
+    # Takes the place of `last`.
+    since: Version | None
+    # In place of the one product of the options.
+    all_products: bool = False
+    catalogue: Path | None = None
+    repo: str | None
+    file_issues: bool
+    state: Path | None
+    warnings: bool
+    max_new: int
+
+    def window(self, versions: list[Version]) -> list[Version]:
+        if self.since:
+            return [each for each in versions if each >= self.since]
+        return versions[-self.last :]
+
+    def covers(self, severity: Severity) -> bool:
+        return severity == "error" or self.warnings
 
 
 @dataclass

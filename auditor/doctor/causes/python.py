@@ -1,25 +1,22 @@
 """What goes wrong only in Python: packages that share their files, a module for another Python, and NumPy."""
 
-import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
 from auditor.choose.install import needs_numpy_1
 from auditor.doctor import remedies
+from auditor.doctor.commands import PythonTool, argument, make_environment_again
 from auditor.doctor.context import Context
 from auditor.doctor.host.environments import has_lost_its_python
 from auditor.doctor.install import Python
 from auditor.doctor.library_cache import Module
-from auditor.doctor.remedies.commands import PythonTool, argument
 from auditor.doctor.results import Cause, Step
+from auditor.model.filenames import tag_python
+from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import CUDA_PROVIDER, PYTHON
 from auditor.model.versions import numbers
 from auditor.prose import listed
 
-# The Python that a module is for, as its own name, the DLL that it imports, or its wheel's tag says.
-_IN_FILE_NAME = re.compile(r"\.(?:cpython-|cp)3(\d{1,2}t?)m?-")
-_IN_DLL_NAME = re.compile(r"^python3(\d{1,2}t?)\.dll$", re.IGNORECASE)
-_IN_WHEEL_TAG = re.compile(r"-cp3(\d{1,2}t?)m?-")
 # The files of onnxruntime/capi that importing the package runs, where a wheel has them.
 _IMPORTED_FILES = (
     "_ld_preload.py",
@@ -118,7 +115,7 @@ def _namesake(context: Context, python: Python) -> Iterator[Cause]:
 def _lost_python(context: Context, python: Python) -> Iterator[Cause]:
     if python.prefix and has_lost_its_python(context.host, python.prefix):
         message = f"The Python that {context.host.spell(python.prefix)} was made with is not here, so it cannot start."
-        remedy = remedies.make_environment_again(context.host, python, python.prefix)
+        remedy = make_environment_again(context.host, python, python.prefix)
         yield Cause("python-missing", message, (remedy,), needed="its Python", found="nothing")
 
 
@@ -145,7 +142,7 @@ def _another_python(context: Context, python: Python) -> Iterator[Cause]:
         steps.insert(0, _leave_out_of_python_path(context, python))
     if python.prefix and _was_made_for_another_python(context, python, python.prefix):
         # Its pip is as much out of reach as its other packages.
-        steps = [remedies.make_environment_again(context.host, python, python.prefix)]
+        steps = [make_environment_again(context.host, python, python.prefix)]
     yield Cause(
         "python-mismatch",
         f"The extension module is for {found}, and this is Python {python.version}, so importing onnxruntime fails.",
@@ -165,15 +162,7 @@ def _was_made_for_another_python(context: Context, python: Python, prefix: PureP
 def _python_of(module: Module, python: Python) -> str:
     """Empty where nothing says, and for a module that serves every Python."""
     tags = python.owner.manifest.tags if python.owner else ()
-    for pattern, texts in (
-        (_IN_FILE_NAME, [module.name]),
-        (_IN_DLL_NAME, module.library.imports),
-        (_IN_WHEEL_TAG, tags),
-    ):
-        for text in texts:
-            if match := pattern.search(text):
-                return f"3.{match[1]}"
-    return ""
+    return ModuleTag.of(module.name, module.library.imports).python or tag_python(tags)
 
 
 def _emptied(context: Context, python: Python) -> Iterator[Cause]:
@@ -216,7 +205,7 @@ def _needs_numpy_1(context: Context) -> bool:
     core = context.install.core
     if core and core.library.numpy_modules == ("numpy.core",):
         return True
-    return needs_numpy_1(context.install.release)
+    return needs_numpy_1(context.install.release, context.host.policy)
 
 
 def _numpy_version(context: Context, python: Python) -> str:

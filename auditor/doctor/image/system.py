@@ -12,8 +12,7 @@ from auditor.doctor.image import bounds
 from auditor.doctor.image.documents import Start
 from auditor.doctor.library_cache import LibraryCache
 from auditor.errors import ReadError
-from auditor.model.library import Library, VersionNeed
-from auditor.model.symbol_versions import newest_need
+from auditor.model.library import Library, VersionNeed, newest_need
 
 # What Docker and podman set where the image sets none.
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

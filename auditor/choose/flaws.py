@@ -1,0 +1,33 @@
+"""What a known fault means to someone who chooses a build. Any error rules a build out, but for those named here."""
+
+from auditor.compare.entries import Flaw
+from auditor.model.versions import numbers
+from auditor.policy import Policy
+
+_ABSENT, _EXEC_STACK, _GPU_GAP = "artifact-missing", "exec-stack", "gpu-coverage"
+# These hurt only a build system that follows the reference, and the platforms that have no build.
+_HURTING_OTHERS = ("dangling-reference", _ABSENT)
+_WARNINGS_TO_TELL = ("windows-floor", "macos-floor", "msvc-runtime")
+
+
+def rules_out(flaw: Flaw, glibc: str, policy: Policy) -> bool:
+    """`glibc` is empty when the asker did not say."""
+    if flaw.rule == _EXEC_STACK and glibc:
+        return numbers(glibc) >= numbers(policy.systems.glibc_refusing_exec_stack)
+    return flaw.severity == "error" and flaw.rule not in _HURTING_OTHERS
+
+
+def caution_for(flaw: Flaw, policy: Policy, *, names_gpu: bool) -> str:
+    """What to tell whoever takes the build all the same. Empty for a fault that does not concern them."""
+    if flaw.rule == _ABSENT:
+        return ""
+    if flaw.rule == _EXEC_STACK:
+        return f"glibc {policy.systems.glibc_refusing_exec_stack} and later refuse it: {flaw}"
+    if flaw.severity == "error" or flaw.reported or flaw.rule in _WARNINGS_TO_TELL:
+        return str(flaw)
+    return flaw.found if flaw.rule == _GPU_GAP and not names_gpu else ""
+
+
+def is_pinvoke_fault(flaw: Flaw) -> bool:
+    """Of the managed assembly's faults: a name that finds ORT's library on Windows alone."""
+    return flaw.rule == "unresolved-import"
