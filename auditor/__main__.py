@@ -1,3 +1,18 @@
-from auditor.cli import main
+"""Where the command starts. It sets the process up for a quick start before anything else is imported."""
 
-main()
+import gc
+import os
+
+
+def run() -> None:
+    # Imports make some 100,000 objects that all stay. Searching them for garbage every 700 is wasted work.
+    gc.set_threshold(50_000)
+    # pydantic would search every installed distribution for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    from auditor.cli import main
+
+    main()
+
+
+if __name__ == "__main__":
+    run()

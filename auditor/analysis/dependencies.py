@@ -4,7 +4,8 @@ import re
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from auditor.model.manifest import Dependency, Kind, Manifest
+from auditor.model.filenames import Kind
+from auditor.model.manifest import Dependency, Manifest
 from auditor.model.versions import Version
 from auditor.policy.declarations import package_matches
 

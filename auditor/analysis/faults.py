@@ -6,7 +6,7 @@ Stored reports and filed issues hold hashes of these spellings. A change to one 
 import re
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self
 
 from auditor.model.platforms import selects, system_of
 from auditor.policy.declarations import package_key
@@ -14,6 +14,8 @@ from auditor.policy.gpus import Coverage, Gpu, find_gpu
 
 if TYPE_CHECKING:
     from auditor.analysis.findings import Finding
+
+Severity = Literal["error", "warning", "note"]
 
 # How a configuration names plain PTX among GPUs. The driver compiles it for GPUs that do not exist yet.
 FUTURE = "future"

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.faults import Subject
+from auditor.analysis.faults import Severity, Subject
 from auditor.model.facts import Problem
 from auditor.model.listing import Listing
 
-Severity = Literal["error", "warning", "note"]
 FailOn = Literal["error", "warning", "never"]
 Verdict = Literal["pass", "fail", "incomplete"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")

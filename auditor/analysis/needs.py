@@ -1,14 +1,14 @@
 """What a build needs of the machine, and what it offers, worked out from its libraries."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from auditor.model.filenames import tag_floor
-from auditor.model.library import Library
-from auditor.model.manifest import Framework
 from auditor.model.platforms import cpu_of, folder_platform
 from auditor.model.roles import CUDA_PROVIDER, LOADERS, PROVIDER, TENSORRT_PROVIDER, role_of
 from auditor.model.versions import numbers
@@ -16,6 +16,10 @@ from auditor.policy import Policy
 from auditor.policy.gpus import Targets
 from auditor.policy.nvidia import Family, Nvidia, NvidiaLibrary
 from auditor.policy.systems import CPP_RUNTIME
+
+if TYPE_CHECKING:
+    from auditor.model.library import Library
+    from auditor.model.manifest import Framework
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from auditor.binaries.elf_tables import ElfTables
 from auditor.binaries.fatbin import read_gpu_code, with_relocatable_ptx
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
-from auditor.model.library import GpuCode, Library, newest_need
+from auditor.model.gpu_code import GpuCode
+from auditor.model.library import Library, newest_need
 
 _CPUS = {
     "EM_X86_64": "x64",

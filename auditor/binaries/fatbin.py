@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 from auditor import limits
 from auditor.binaries.bounds import bounded_count, read_table
 from auditor.errors import BinaryError, BinaryLimitError
-from auditor.model.library import GpuCode, KernelGroups
+from auditor.model.gpu_code import GpuCode, KernelGroups
 from auditor.model.versions import in_order, numbers
 
 # The magic number, format version 1 and the header's own size.

@@ -15,7 +15,8 @@ from auditor.binaries.fatbin import read_gpu_code
 from auditor.binaries.pe_tables import CERTIFICATE, CLR, DELAY_IMPORTS, EXPORTS, IMPORTS, Section, directory, sections
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
-from auditor.model.library import ARM64X, GpuCode, Library, SignatureState
+from auditor.model.gpu_code import GpuCode
+from auditor.model.library import ARM64X, Library, SignatureState
 
 _CPUS = {0x14C: "x86", 0x8664: "x64", 0xAA64: "arm64", 0x1C0: "arm", 0x1C4: "arm"}
 _HYBRID_SECTIONS = (b".a64xrm", b".hexpthk")

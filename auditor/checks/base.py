@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.analysis.needs import LoadSet, load_sets
 from auditor.analysis.selection import Selection
 from auditor.compare.ort import KnownOrt

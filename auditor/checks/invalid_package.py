@@ -10,9 +10,9 @@ from auditor.checks.formats.defects import HARMS
 from auditor.checks.formats.jar import class_faults
 from auditor.checks.formats.nupkg import client_faults
 from auditor.checks.formats.wheel import python_package_faults, tag_faults
-from auditor.model.filenames import parse_file_name
+from auditor.model.filenames import Kind, parse_file_name
 from auditor.model.listing import BrokenFile
-from auditor.model.manifest import Defect, Kind
+from auditor.model.manifest import Defect
 from auditor.model.platforms import system_of
 from auditor.model.roles import CORE, PYTHON, role_of_name
 from auditor.policy import Policy

@@ -1,6 +1,6 @@
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.claims import macos_floor
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
 from auditor.model.versions import numbers

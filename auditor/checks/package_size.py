@@ -3,7 +3,7 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 from auditor.limits import size_text
 from auditor.model.manifest import LargeFile

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from auditor.choose.demands import Wanted
 from auditor.compare.entries import Entry
-from auditor.fetchers.http.urls import origin, without_userinfo
+from auditor.model.urls import origin, without_userinfo
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import Channel

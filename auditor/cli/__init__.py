@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from auditor import __version__
-from auditor.cli.flags import flattened
+from auditor.cli.arguments import flattened
 from auditor.cli.output_files import prepare_command_line
 from auditor.cli.stderr import say
 from auditor.errors import AuditError, UsageError, describe

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from auditor.cli.flags import Declaring, Gating, NarrowingFiles, Running, To, options_from, split, to_pairs
+from auditor.cli.arguments import split
+from auditor.cli.flags import Declaring, Gating, NarrowingFiles, Running, To, options_from, to_pairs
 from auditor.cli.output import Output
 from auditor.cli.progress import showing_progress
 

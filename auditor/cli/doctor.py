@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from auditor import limits
-from auditor.cli.flags import FailOn, split
+from auditor.cli.arguments import split
+from auditor.cli.flags import FailOn
 from auditor.cli.output import Output
 from auditor.cli.stderr import say
 from auditor.errors import UsageError

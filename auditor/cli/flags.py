@@ -1,18 +1,13 @@
 """The flags that several commands share, and how they become Options."""
 
-import dataclasses
-import functools
-import inspect
-import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from auditor.cli.arguments import pairs, split
 from auditor.cli.stderr import say
-from auditor.errors import UsageError
 
 if TYPE_CHECKING:
     from auditor.settings.options import Options
@@ -32,22 +27,6 @@ def _products(incomplete: str) -> list[str]:
     from auditor.policy import load_policy
 
     return [name for name in load_policy().products if name.startswith(incomplete)]
-
-
-def split(values: list[str] | None) -> list[str]:
-    """A repeatable flag also takes a list with commas."""
-    return [word.strip() for value in values or () for word in value.split(",") if word.strip()]
-
-
-def pairs(flag: str, shape: str, values: list[str] | None) -> list[tuple[str, str]]:
-    """Each NAME=VALUE of a flag. A wrong one is not repeated, since an address can hold a password."""
-    found = []
-    for text in values or ():
-        name, _, value = text.partition("=")
-        if not re.fullmatch(r"\w[\w-]*", name.strip()) or not value.strip():
-            raise UsageError(f"{flag} takes {shape}")
-        found.append((name.strip(), value))
-    return found
 
 
 @dataclass(frozen=True)
@@ -173,25 +152,3 @@ def options_from(*groups: Narrowing | Declaring | Gating | Running, **more: Any)
     for group in groups:
         settings |= group.settings()
     return Options(**settings, **more)
-
-
-def flattened(command: Callable[..., None]) -> Callable[..., None]:
-    groups: dict[str, Any] = {}
-    parameters = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        flags = [parameter]
-        if isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            flags = list(inspect.signature(parameter.annotation).parameters.values())
-        parameters += [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
-
-    @functools.wraps(command)
-    def call(**given: Any) -> None:
-        built = {}
-        for name, group in groups.items():
-            built[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
-        command(**given, **built)
-
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return call

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from auditor.cli.flags import Running, To, options_from, split, to_pairs
+from auditor.cli.arguments import split
+from auditor.cli.flags import Running, To, options_from, to_pairs
 from auditor.cli.progress import showing_progress
 from auditor.cli.stderr import say
 from auditor.errors import ReadError, UsageError

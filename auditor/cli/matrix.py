@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from auditor.cli.flags import pairs, split
+from auditor.cli.arguments import pairs, split
 from auditor.cli.output import Output
 from auditor.cli.stderr import say
 from auditor.errors import UsageError

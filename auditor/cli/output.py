@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from auditor.cli.flags import pairs
+from auditor.cli.arguments import pairs
 from auditor.cli.stderr import discard
 from auditor.errors import AuditError, UsageError, describe
 from auditor.reports import FORMATS, render

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from auditor.cli.flags import split
+from auditor.cli.arguments import split
 from auditor.cli.output import Output
 
 if TYPE_CHECKING:

@@ -4,14 +4,16 @@ import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from auditor.analysis.faults import fault_keys, timeless, timeless_path
-from auditor.analysis.findings import Finding, Severity
+from auditor.analysis.faults import Severity, fault_keys, timeless, timeless_path
 from auditor.analysis.needs import Needs
 from auditor.model.versions import Version, in_order, numbers
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import Stated
+
+if TYPE_CHECKING:
+    from auditor.analysis.findings import Finding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +136,7 @@ class Entry(Needs, Place):
             return self.declared["glibc"].value
         return needed
 
-    def had(self, finding: Finding) -> bool:
+    def had(self, finding: "Finding") -> bool:
         """A fault that has spread to another library, or has gained a subject, is not the same fault."""
         flaws = [flaw for flaw in self.flaws if flaw.rule == finding.rule]
         known = {key for flaw in flaws for key in flaw.keys(self.version)}

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from auditor.analysis.findings import Finding, Report, Severity
+from auditor.analysis.faults import Severity
+from auditor.analysis.findings import Finding, Report
 
 # `loaded`: the process has it already. `elsewhere`: on the machine, but not where the loader looks.
 State = Literal["found", "loaded", "system", "missing", "elsewhere", "other-major", "too-old", "damaged", "unread"]

@@ -34,7 +34,8 @@ from auditor.extractors.tars import is_tar, may_be_packed, tar_members
 from auditor.extractors.tree import Tree, TreeReader
 from auditor.extractors.zips import ZIP_MAGICS, zip_members
 from auditor.model.facts import Contents, Problem
-from auditor.model.manifest import Defect, Kind, Manifest, Reference
+from auditor.model.filenames import Kind
+from auditor.model.manifest import Defect, Manifest, Reference
 
 _LAYOUTS = (conda.read_manifest, wheel.read_manifest, nupkg.read_manifest, java.read_manifest, npm.read_manifest)
 _REFERENCES = (

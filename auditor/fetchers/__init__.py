@@ -11,7 +11,7 @@ from auditor.errors import UsageError
 from auditor.fetchers.base import Fetcher, RemoteFile
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import GITHUB_TOKEN, find_credential
-from auditor.fetchers.http.urls import origin, resolve, without_userinfo
+from auditor.model.urls import origin, resolve, without_userinfo
 
 __all__ = ["Fetcher", "RemoteFile", "open_fetcher"]
 

@@ -9,9 +9,9 @@ from auditor.fetchers.base import RemoteFile, matches_glob
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import Credential
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.http.urls import below, resolve
 from auditor.fetchers.remote import ABSENT, RemoteFetcher, Shape, base_name, expecting, from_hex
 from auditor.model.filenames import companion, parse_file_name
+from auditor.model.urls import below, resolve
 from auditor.model.versions import Version
 
 _ACCEPT = "application/vnd.github+json"

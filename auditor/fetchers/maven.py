@@ -9,8 +9,8 @@ from auditor.extractors.xml import parse_xml, text_of
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.transfer import probe
-from auditor.fetchers.http.urls import below, host
 from auditor.fetchers.remote import ABSENT, RemoteFetcher, base_name, from_hex, spelling
+from auditor.model.urls import below, host
 from auditor.model.versions import Version, parse_all
 
 _CHECKSUMS = ("sha512", "sha256", "sha1", "md5")

@@ -7,9 +7,9 @@ from pydantic import Field, field_validator
 
 from auditor.fetchers.base import RemoteFile, tarball_stem
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.http.urls import below, resolve
 from auditor.fetchers.remote import RemoteFetcher, Shape, base_name, from_base64, from_hex
 from auditor.model.manifest import Dependency
+from auditor.model.urls import below, resolve
 from auditor.model.versions import Version
 
 # The short form is a fraction of the size, and has all that is needed.

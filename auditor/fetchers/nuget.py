@@ -10,7 +10,6 @@ from auditor.errors import FetchError
 from auditor.extractors.nupkg import parse_nuspec
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.http.urls import below, host, origin, resolve
 from auditor.fetchers.remote import (
     ABSENT,
     AZURE_FEED,
@@ -22,6 +21,7 @@ from auditor.fetchers.remote import (
     spelling,
 )
 from auditor.model.manifest import Dependency, Manifest
+from auditor.model.urls import below, host, origin, resolve
 from auditor.model.versions import Version, parse_all
 
 # Best first: only the newest kinds of registration hold SemVer 2 packages.

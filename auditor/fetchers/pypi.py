@@ -12,9 +12,9 @@ from pydantic import Field, NonNegativeInt
 from auditor.errors import FetchError
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.http.urls import below, host, resolve
 from auditor.fetchers.remote import ABSENT, AZURE_FEED, RemoteFetcher, Shape, base_name, expecting, from_hex
 from auditor.model.filenames import parse_file_name
+from auditor.model.urls import below, host, resolve
 from auditor.model.versions import Version, parse_all
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"

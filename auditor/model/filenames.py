@@ -2,10 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
-from auditor.model.manifest import Kind
 from auditor.model.platforms import parse_platform
 from auditor.model.versions import Version, numbers
+
+Kind = Literal["wheel", "nupkg", "jar", "aar", "npm", "archive", "library", "apk", "conda"]
+
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dll|dylib|pyd|node|jnilib)$", re.IGNORECASE)
 _PACKAGE = re.compile(r"\.(whl|nupkg|jar|aar|apk|aab|conda|zip|tgz|tar|tar\.(gz|bz2|zst))$", re.IGNORECASE)
@@ -59,6 +63,7 @@ class FileName:
     tags: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=1024)
 def parse_file_name(name: str) -> FileName | None:
     """A release archive's package is its name less platform and version: onnxruntime-gpu_cuda13."""
     name = _COPY_NUMBER.sub("", name)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from auditor.model.gpu_code import GpuCode
 from auditor.model.versions import numbers
 
 Format = Literal["pe", "elf", "macho"]
@@ -25,30 +26,6 @@ class VersionNeed:
     version: str
     symbols: tuple[str, ...] = ()
     weak: bool = False
-
-
-@dataclass(frozen=True)
-class KernelGroups:
-    """The groups of kernels that have the same targets. A group is one fatbin container: one source file's kernels."""
-
-    count: int
-    cubin: tuple[str, ...] = ()
-    ptx: tuple[str, ...] = ()
-    # The version of the PTX language, such as 8.2, which the driver must know.
-    ptx_version: str = ""
-
-
-@dataclass(frozen=True)
-class GpuCode:
-    """The targets in a library's fatbins, and how many containers hold each."""
-
-    cubin: tuple[str, ...] = ()
-    ptx: tuple[str, ...] = ()
-    containers: int = 0
-    cubin_containers: dict[str, int] = field(default_factory=dict)
-    ptx_containers: dict[str, int] = field(default_factory=dict)
-    # The most numerous first. Empty in a report of version 0.1.0.
-    groups: tuple[KernelGroups, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["wheel", "nupkg", "jar", "aar", "npm", "archive", "library", "apk", "conda"]
+from auditor.model.filenames import Kind
+
 ReferenceKind = Literal[
     "cmake",
     "pkg-config",

@@ -1,8 +1,13 @@
 """The part that a library plays in ONNX Runtime, told by its name."""
 
-import re
+from __future__ import annotations
 
-from auditor.model.library import Library
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from auditor.model.library import Library
+
 
 _ENDING = r"(?:\.\d+)*\.(?:dll|dylib|jnilib|so(?:\.\d+)*)"
 _PROVIDER_NAME = re.compile(rf"(?:lib)?onnxruntime_providers_(\w+){_ENDING}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from auditor.errors import UsageError
 
@@ -16,6 +17,8 @@ _STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "post": 6}
 _OTHER_PRE_RELEASE = 4
 
 
+# Every row of rules/ and of the catalogue asks about the same few hundred versions.
+@lru_cache(maxsize=2048)
 def numbers(text: str) -> tuple[int, ...]:
     """A dotted number in a form that compares: 2.9 < 2.17, and 14 == 14.0."""
     parts = [int(part) for part in re.findall(r"[0-9]{1,18}", text)]
@@ -39,6 +42,7 @@ class Version:
     text: str = field(compare=False)
 
     @classmethod
+    @lru_cache(maxsize=2048)
     def parse(cls, text: str) -> "Version | None":
         match = _SPELLING.fullmatch(text.strip())
         if not match:

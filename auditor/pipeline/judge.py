@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.findings import SEVERITIES, Finding, Report, Severity, Skipped, fingerprint, verdict_of
+from auditor.analysis.faults import Severity
+from auditor.analysis.findings import SEVERITIES, Finding, Report, Skipped, fingerprint, verdict_of
 from auditor.checks import RULES, is_loss
 from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
 from auditor.compare.ort import is_product

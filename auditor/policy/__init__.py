@@ -1,8 +1,8 @@
 """The data in rules/, validated, and the questions that are asked of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -151,10 +151,16 @@ class Policy(Table):
 
     def any_package(self, protocol: str, name: str, version: Version | None) -> Package | None:
         """A package of any product. None for one that is not known."""
-        for package in self.packages:
-            if package.protocol == protocol and package_matches(name, [package.name]) and package.covers(version):
-                return package
-        return None
+        return next((row for row in self._rows_named(protocol, name) if row.covers(version)), None)
+
+    @cached_property
+    def _rows_named(self) -> Callable[[str, str], list[Package]]:
+        """Each entry of the catalogue asks, and they have few names among them."""
+
+        def find(protocol: str, name: str) -> list[Package]:
+            return [row for row in self.packages if row.protocol == protocol and package_matches(name, [row.name])]
+
+        return lru_cache(maxsize=1024)(find)
 
     def package(self, protocol: str, name: str, version: Version | None) -> Package | None:
         """None for a package that is not one of ORT's own."""
@@ -192,8 +198,7 @@ class Policy(Table):
 
     def _products_of(self, protocol: str, name: str) -> set[str]:
         """A name can pass from one product to another. One that is not known is a fork's, and so goes with ORT."""
-        rows = [each for each in self.packages if each.protocol == protocol and package_matches(name, [each.name])]
-        return {row.product for row in rows} or {ORT}
+        return {row.product for row in self._rows_named(protocol, name)} or {ORT}
 
     def declared(self, channel: str, name: str, version: Version | None) -> dict[str, Stated]:
         """By topic: cuda, cudnn, tensorrt, glibc, macos and msvc."""
@@ -205,7 +210,7 @@ class Policy(Table):
         stated: dict[str, Stated] = {}
         for row in rows:
             if row.applies(channel, name, version) or row.applies(found.follows.lower(), name, version):
-                stated = row.stated() | stated
+                stated = row.stated | stated
         if package and package.product == ORT and not package.cuda:
             for topic in MAJOR_TOPICS:
                 stated.pop(topic, None)

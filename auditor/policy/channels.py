@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from auditor.model.manifest import Kind
+from auditor.model.filenames import Kind
 from auditor.model.versions import Version
 from auditor.policy.declarations import Span
 from auditor.policy.validation import Table

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-
-from packaging.utils import canonicalize_name
+from functools import cached_property, lru_cache
 
 from auditor.model.versions import Version, numbers
 from auditor.policy.validation import Table
@@ -40,9 +39,10 @@ def stated_value(topic: str, text: str) -> str:
     raise ValueError(f"'{text}' is not a {TOPIC_NAMES[topic]} version; write it like {example}")
 
 
+@lru_cache(maxsize=1024)
 def package_key(name: str) -> str:
     """Package names compare as PyPI's do, whatever the letter case and the separator."""
-    return canonicalize_name(name.strip())
+    return re.sub(r"[-_.]+", "-", name.strip()).lower()
 
 
 def package_matches(name: str, patterns: Iterable[str]) -> bool:
@@ -68,9 +68,12 @@ class Span(Table):
     def covers(self, version: Version | None) -> bool:
         if version is None:
             return not self.since and not self.before
-        if self.before and version.release >= self._release(self.before):
-            return False
-        return version.release >= self._release(self.since)
+        since, before = self._bounds
+        return since <= version.release and (not self.before or version.release < before)
+
+    @cached_property
+    def _bounds(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return self._release(self.since), self._release(self.before)
 
     @staticmethod
     def _release(bound: str) -> tuple[int, ...]:
@@ -93,18 +96,19 @@ class Declaration(Span):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.stated():
+        if not self.stated:
             raise ValueError(f"it declares nothing; give one of {', '.join(TOPICS)}")
 
+    @cached_property
     def stated(self) -> dict[str, Stated]:
         given = {topic: getattr(self, topic) for topic in TOPICS}
         return {topic: Stated(stated_value(topic, text), self.source) for topic, text in given.items() if text}
 
     def applies(self, channel: str, package: str, version: Version | None) -> bool:
         return (
-            (not self.channels or channel in map(str.lower, self.channels))
+            self.covers(version)
+            and (not self.channels or channel in map(str.lower, self.channels))
             and (not self.packages or package_matches(package, self.packages))
-            and self.covers(version)
         )
 
 

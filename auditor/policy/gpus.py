@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from auditor.errors import UsageError
-from auditor.model.library import GpuCode, KernelGroups
+from auditor.model.gpu_code import GpuCode, KernelGroups
 from auditor.model.versions import in_order, numbers
 from auditor.policy.validation import Table
 from auditor.prose import listed

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from auditor.model.filenames import Kind
 from auditor.model.library import Library
-from auditor.model.manifest import Kind
 from auditor.model.versions import numbers
 from auditor.policy.declarations import Span
 from auditor.policy.validation import Table

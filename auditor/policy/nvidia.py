@@ -66,6 +66,8 @@ class Nvidia(Table):
 
         One that is not in the table needs at least a later driver than the version before it.
         """
+        if not version:
+            return ""
         if version in self.ptx_drivers:
             return str(self.ptx_drivers[version])
         older = [driver for known, driver in self.ptx_drivers.items() if numbers(known) < numbers(version)]

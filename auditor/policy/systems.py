@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
-from auditor.model.library import Library
 from auditor.model.versions import numbers
 from auditor.policy.validation import Table
+
+if TYPE_CHECKING:
+    from auditor.model.library import Library
 
 CPP_RUNTIME = "msvcp140.dll"
 
@@ -36,7 +39,7 @@ class WindowsVersion(Table):
     def has(self, dll: str) -> bool:
         return not _among(dll.lower(), self.lacks)
 
-    def could_load(self, library: Library) -> bool:
+    def could_load(self, library: "Library") -> bool:
         return not self.cpus or library.cpus[0] in self.cpus
 
 
@@ -94,7 +97,7 @@ class Systems(Table):
         """The names of those that have the old version of GLIBC, GLIBCXX or CXXABI, and not the new one."""
         return [each.name for each in self.distributions if numbers(old) <= numbers(each.newest(family)) < numbers(new)]
 
-    def runtime_too_old(self, runtime: str, library: Library) -> bool:
+    def runtime_too_old(self, runtime: str, library: "Library") -> bool:
         """Whether an msvcp140.dll of version `runtime` lacks the std::mutex that the library's toolset expects."""
         return numbers(runtime) < numbers(self.mutex_toolset) <= numbers(library.linker or "")
 

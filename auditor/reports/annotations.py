@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from auditor.analysis.findings import SEVERITIES, Report, Severity
+from auditor.analysis.faults import Severity
+from auditor.analysis.findings import SEVERITIES, Report
 from auditor.prose import counted
 from auditor.reports.finding_text import details, heading
 from auditor.reports.groups import Group

@@ -6,7 +6,8 @@ from typing import Literal
 from auditor.analysis.needs import LoadSet, load_sets
 from auditor.limits import size_text
 from auditor.model.facts import Contents
-from auditor.model.library import GpuCode, Library
+from auditor.model.gpu_code import GpuCode
+from auditor.model.library import Library
 from auditor.model.manifest import Defect, FrameworkSlice, Manifest
 from auditor.policy import load_policy
 from auditor.policy.declarations import named_majors

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.checks import RULES
 from auditor.checks.base import Rule
 from auditor.errors import UsageError

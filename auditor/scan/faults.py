@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.model.versions import Version
 from auditor.scan.audited import union
 from auditor.scan.sightings import Sighting

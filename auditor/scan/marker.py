@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.errors import UsageError
 from auditor.model.versions import Version
 from auditor.policy.channels import ORT

@@ -11,7 +11,7 @@ from auditor.errors import FetchError, RateLimited, UsageError
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import find_credential, github_api
 from auditor.fetchers.http.replies import Reply
-from auditor.fetchers.http.urls import below, origin
+from auditor.model.urls import below, origin
 from auditor.storage.documents import from_data
 
 LABEL = "ort-audit"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 from auditor.errors import AuditError
 from auditor.model.facts import Problem
 from auditor.model.versions import Version

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from auditor.analysis.faults import Subject
-from auditor.analysis.findings import SEVERITIES, Severity
+from auditor.analysis.faults import Severity, Subject
+from auditor.analysis.findings import SEVERITIES
 from auditor.checks import find_rule
 from auditor.compare.requirements import Requirements
 from auditor.errors import UsageError

@@ -8,7 +8,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report
 from auditor.analysis.needs import Needs, kernel_library
 from auditor.compare.topics import worked_out
-from auditor.model.library import KernelGroups
+from auditor.model.gpu_code import KernelGroups
 from auditor.policy import load_policy
 from auditor.storage.catalogue import STORED_WITHOUT_GROUPS, lacks_groups, packed_entry
 from auditor.storage.documents import load_stored

@@ -12,7 +12,7 @@ from functools import cache
 import pytest
 
 from auditor.extractors import read_contents
-from auditor.model.library import GpuCode
+from auditor.model.gpu_code import GpuCode
 from fixtures.libraries import elf, fatbin
 from fixtures.packages import zip_bytes
 

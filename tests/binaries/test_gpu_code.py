@@ -5,7 +5,7 @@ import pytest
 from auditor import limits
 from auditor.binaries.fatbin import CONTAINER_START, read_gpu_code, with_relocatable_ptx
 from auditor.errors import BinaryError
-from auditor.model.library import GpuCode, KernelGroups
+from auditor.model.gpu_code import GpuCode, KernelGroups
 from fixtures.libraries import elf, fatbin, pe
 from fixtures.samples import libraries_in, sparse_copy
 

@@ -8,7 +8,7 @@ import pytest
 from auditor.errors import Cancelled, ReadError
 from auditor.extractors import read_contents, read_folder
 from auditor.extractors.members import CHUNK_BYTES
-from auditor.model.library import GpuCode
+from auditor.model.gpu_code import GpuCode
 from fixtures.libraries import elf, fatbin, macho, managed, pe, universal
 from fixtures.natives import SIGNER
 from fixtures.packages import Link, aar_bytes, tar_bytes, tgz_bytes, zip64_bytes, zip_bytes

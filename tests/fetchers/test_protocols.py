@@ -15,7 +15,7 @@ import pytest
 from auditor.errors import FetchError, UsageError
 from auditor.fetchers import default_address, open_fetcher
 from auditor.fetchers.http.transfer import download, probe
-from auditor.fetchers.http.urls import origin
+from auditor.model.urls import origin
 from auditor.model.versions import Version
 from fixtures import packages
 from tests.support import feeds

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from auditor.analysis.findings import Severity
+from auditor.analysis.faults import Severity
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from auditor.errors import Cancelled, FetchError
 from auditor.fetchers.http.credentials import Credential
 from auditor.fetchers.http.replies import Reply, reason_of
 from auditor.fetchers.http.retries import Transient, Unreachable, raise_if_transient
-from auditor.fetchers.http.urls import host, origin, resolve
+from auditor.model.urls import host, origin, resolve
 
 if TYPE_CHECKING:
     from auditor.fetchers.http.transport import Stream, Wire

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from auditor.errors import UsageError
-from auditor.fetchers.http.urls import Origin, origin
+from auditor.model.urls import Origin, origin
 
 GITHUB_TOKEN = "GITHUB_TOKEN"
 _GITHUB_API = "https://api.github.com"

@@ -11,7 +11,7 @@ from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.replies import Reply, is_web_page
 from auditor.fetchers.http.retries import Transient
 from auditor.fetchers.http.source import ByteSpan, Source, check_size, span_of, validator_of, whole_size, wrong_range
-from auditor.fetchers.http.urls import host
+from auditor.model.urls import host
 
 
 class Download:

@@ -15,7 +15,7 @@ from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.retries import Transient
 from auditor.fetchers.http.source import Source, check_size, span_of, validator_of, wrong_range
-from auditor.fetchers.http.urls import host
+from auditor.model.urls import host
 
 _LEAST_BYTES = 1 << 15
 _MOST_BYTES = 16 * limits.MIB

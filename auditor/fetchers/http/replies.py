@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from auditor.errors import FetchError
-from auditor.fetchers.http.urls import host, resolve
+from auditor.model.urls import host, resolve
 
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|html|head|body|form|script)", re.I)
 _LONGEST_REASON = 300

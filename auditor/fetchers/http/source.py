@@ -11,7 +11,7 @@ from auditor.errors import FetchError
 from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.replies import Reply, whole_number
-from auditor.fetchers.http.urls import host
+from auditor.model.urls import host
 
 if TYPE_CHECKING:
     from auditor.fetchers.http.transport import Stream

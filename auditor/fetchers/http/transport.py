@@ -15,7 +15,7 @@ from auditor import __version__, limits
 from auditor.errors import Cancelled, FetchError, describe
 from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.retries import Transient, Unreachable
-from auditor.fetchers.http.urls import host
+from auditor.model.urls import host
 
 _HEADERS = {"user-agent": f"ort-audit/{__version__}", "accept": "*/*", "accept-encoding": "gzip"}
 _CHUNK_BYTES = limits.MIB
