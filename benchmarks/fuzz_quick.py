@@ -7,8 +7,9 @@ import zlib
 from dataclasses import replace
 
 from auditor.binaries import read_libraries
-from auditor.binaries.elf_head import read_from_ends
-from auditor.extractors.deflate import inflate_part
+from auditor.binaries.elf.ends import read_from_ends
+from auditor.binaries.forward import ForwardReader
+from auditor.extractors.archives.deflate import inflate_part
 from auditor.model.packed import TAIL_BYTES, Piece
 from fixtures.libraries import elf
 from fixtures.samples import READERS, Reader
@@ -62,8 +63,8 @@ def _read_elf_ends(data: bytes) -> object:
     # A short tail makes the dynamic section of a longer library lie far from its end.
     tail_size = 4_096 if len(data) < 8_192 else 1_024
     chunks = (data[at : at + _CHUNK_BYTES] for at in range(0, len(data), _CHUNK_BYTES))
-    libraries = read_from_ends("", len(data), chunks, _StandInMember(data, tail_size))
-    if any(library.partial for library in libraries):
+    libraries = read_from_ends("", len(data), ForwardReader(chunks), _StandInMember(data, tail_size))
+    if libraries is not None:
         truth = read_libraries(io.BytesIO(data), partial=True)
         assert libraries == [replace(library, partial=True) for library in truth]
     return libraries

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from auditor.extractors.compression import decompressed
-from auditor.extractors.members import chunks_of
+from auditor.extractors.archives.compression import decompressed
+from auditor.extractors.archives.members import chunks_of
 from benchmarks.measure import ORT_AUDIT, Command, cost_of, even_conditions, in_turns
 
 

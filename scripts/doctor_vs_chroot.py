@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from auditor.extractors.compression import decompressed
+from auditor.extractors.archives.compression import decompressed
 from scripts.build_images import SITE, run
 from scripts.doctor_vs_loader import nodes, provider_tree, stand_in_driver
 

@@ -28,11 +28,12 @@ def sniff(head: bytes) -> Format | None:
 
 
 def read_libraries(
-    file: BinaryIO, path: str = "", *, partial: bool = False, streamed_sha256: bytes | None = None
+    file: BinaryIO, path: str = "", *, partial: bool = False, quick: bool = False, streamed_sha256: bytes | None = None
 ) -> list[Library]:
     """One entry a slice, and none for object code or debug symbols. `file` is a real file, sparse or not.
 
-    `streamed_sha256` is the Authenticode digest of a DLL of which `file` is a copy with holes.
+    With `quick`, a DLL's signature is not read. `streamed_sha256` is the Authenticode digest of a DLL of which
+    `file` is a copy with holes.
     """
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
@@ -46,7 +47,7 @@ def read_libraries(
         elif kind == "pe":
             from auditor.binaries.pe import read_pe
 
-            libraries = [read_pe(file, size, partial, streamed_sha256)]
+            libraries = [read_pe(file, size, partial, quick, streamed_sha256)]
         elif kind == "macho":
             from auditor.binaries.macho import read_macho
 

@@ -1,5 +1,6 @@
 """CUDA fatbins: which GPUs a library has code for. No CUDA tool is needed, and nothing is decompressed."""
 
+import os
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,22 +11,23 @@ from typing import BinaryIO, NamedTuple
 
 from auditor import limits
 from auditor.binaries.bounds import bounded_count, read_table
+from auditor.binaries.forward import ForwardReader
 from auditor.errors import BinaryError, BinaryLimitError
 from auditor.model.library import GpuCode, KernelGroups
 from auditor.model.versions import in_order, numbers
 
 # The magic number, format version 1 and the header's own size.
 CONTAINER_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
-CONTAINER = struct.Struct("<8xQ")
-IMAGE = struct.Struct("<H2xIQ8xHHI8xQ")
+_CONTAINER = struct.Struct("<8xQ")
+_IMAGE = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
-CUBIN_MAGIC = b"\x7fELF"
+_CUBIN_MAGIC = b"\x7fELF"
 # A cubin with no kernel is smaller than this.
 _EMPTY_CUBIN_BYTES = 4_096
 _EXACT_ARCHITECTURE, _FAMILY = 0x100000, 0x200000
 
 
-class Image(NamedTuple):
+class _GpuImage(NamedTuple):
     kind: int
     header_size: int
     payload_size: int
@@ -49,16 +51,6 @@ class Image(NamedTuple):
         if self.flags & _FAMILY:
             return f"sm_{self.sm}f"
         return f"sm_{self.sm}"
-
-
-def parse_image(header: bytes, room: int) -> Image | None:
-    """The image that starts with `header`, if it fits in the `room` that its container has left."""
-    if len(header) < IMAGE.size:
-        return None
-    image = Image(*IMAGE.unpack_from(header))
-    if image.header_size < IMAGE.size or image.size > room:
-        return None
-    return image
 
 
 def read_gpu_code(file: BinaryIO, offset: int, size: int) -> GpuCode:
@@ -97,7 +89,53 @@ def with_relocatable_ptx(linked: GpuCode, relocatable: GpuCode) -> GpuCode:
     return replace(linked, groups=(replace(linked.groups[0], ptx=shared, ptx_version=version),))
 
 
-def _group_of(file: BinaryIO, images: Iterable[tuple[int, Image]]) -> tuple[KernelGroups, bool]:
+def copy_without_payloads(chunks: Iterator[bytes], file: BinaryIO) -> None:
+    """Copies a library from a stream to a file, and leaves holes where GPU payloads would be.
+
+    Over 90% of a provider is payload that no reader needs. The section table that locates it comes last in an ELF
+    file, so fatbins are recognised as they stream by.
+    """
+    reader = ForwardReader(chunks)
+    room = 0
+    for _ in range(limits.GPU_IMAGES):
+        image = _parse_image(reader.peek(_IMAGE.size), room)
+        if image:
+            _copy_image(reader, image, file)
+            room -= image.size
+            continue
+        file.writelines(reader.until(CONTAINER_START))
+        header = reader.peek(_CONTAINER.size)
+        if not header:
+            break
+        [room] = _CONTAINER.unpack(header.ljust(_CONTAINER.size, b"\0"))
+        file.writelines(reader.up_to(_CONTAINER.size))
+    file.writelines(reader.up_to(limits.MEMBER_BYTES))
+    file.truncate()
+    file.flush()
+
+
+def _copy_image(reader: ForwardReader, image: _GpuImage, file: BinaryIO) -> None:
+    file.writelines(reader.up_to(image.header_size))
+    # A small cubin is looked into, to see whether it has any kernel.
+    if image.may_be_empty and reader.peek(len(_CUBIN_MAGIC)) == _CUBIN_MAGIC:
+        file.writelines(reader.up_to(image.payload_size))
+        return
+    start = reader.position
+    reader.skip_to(start + image.payload_size)
+    file.seek(reader.position - start, os.SEEK_CUR)
+
+
+def _parse_image(header: bytes, room: int) -> _GpuImage | None:
+    """The image that starts with `header`, if it fits in the `room` that its container has left."""
+    if len(header) < _IMAGE.size:
+        return None
+    image = _GpuImage(*_IMAGE.unpack_from(header))
+    if image.header_size < _IMAGE.size or image.size > room:
+        return None
+    return image
+
+
+def _group_of(file: BinaryIO, images: Iterable[tuple[int, _GpuImage]]) -> tuple[KernelGroups, bool]:
     """Its targets, and whether it has kernels. Other kinds of image hold only what a linker needs."""
     cubin, ptx = set(), set()
     version = (0, 0)
@@ -115,22 +153,22 @@ def _group_of(file: BinaryIO, images: Iterable[tuple[int, Image]]) -> tuple[Kern
     return KernelGroups(1, in_order(cubin), in_order(ptx), ptx_version), has_kernels
 
 
-def _is_empty_cubin(file: BinaryIO, position: int, image: Image) -> bool:
+def _is_empty_cubin(file: BinaryIO, position: int, image: _GpuImage) -> bool:
     """A library that nvcc has linked holds one, for the default architecture. Each kernel has a section .text.NAME."""
     if not image.may_be_empty:
         return False
     payload = read_table(file, position + image.header_size, image.payload_size, "GPU code")
-    return payload.startswith(CUBIN_MAGIC) and b".text." not in payload
+    return payload.startswith(_CUBIN_MAGIC) and b".text." not in payload
 
 
-def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, int, Image]]:
+def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, int, _GpuImage]]:
     """Each image, after the offset of its container and its own."""
     container = container_end = position
     for _ in range(limits.GPU_IMAGES):
         if position >= end:
             return
         if position < container_end:
-            image = parse_image(read_table(file, position, IMAGE.size, "GPU code"), container_end - position)
+            image = _parse_image(read_table(file, position, _IMAGE.size, "GPU code"), container_end - position)
             if image is None:
                 raise BinaryError("a GPU image does not fit its fatbin container")
             yield container, position, image
@@ -141,11 +179,11 @@ def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, int,
         if padding:
             position += padding
             continue
-        if len(block) < CONTAINER.size or not block.startswith(CONTAINER_START):
+        if len(block) < _CONTAINER.size or not block.startswith(CONTAINER_START):
             raise BinaryError("the GPU code section holds something other than fatbins")
-        [container_size] = CONTAINER.unpack_from(block)
+        [container_size] = _CONTAINER.unpack_from(block)
         container = position
-        position += CONTAINER.size
+        position += _CONTAINER.size
         container_end = position + container_size
         if container_end > end:
             raise BinaryError("a fatbin container runs past its section")

@@ -20,8 +20,9 @@ def _check(audit: Audit) -> Outcomes:
 
 
 def _unread(library: Library) -> Unchecked:
-    if library.partial:
-        return Unchecked("--quick does not verify the signature of a large DLL", "quick")
+    # Any signature that was read has a signer, or else is broken.
+    if library.signer is None:
+        return Unchecked("--quick does not verify a DLL's signature", "quick")
     return Unchecked(f"{library.name} holds GPU code, and its signature's digest is not SHA-256", "other-digest")
 
 

@@ -29,7 +29,7 @@ def _check(audit: Audit) -> Outcomes:
 
 
 def _dll(artifact: Artifact, library: Library) -> Outcomes:
-    if library.partial:
+    if library.signature is None and library.signer is None:
         yield Unchecked("--quick does not read a DLL's signature", "quick")
         return
     signer = library.signer

@@ -11,7 +11,7 @@ from auditor.binaries import read_libraries, sniff
 from auditor.binaries.bounds import CutShort
 from auditor.doctor.host import Host
 from auditor.errors import BinaryError
-from auditor.extractors.members import chunks_of
+from auditor.extractors.archives.members import chunks_of
 from auditor.model.facts import NESTED
 from auditor.model.library import Library
 from auditor.model.roles import role_of, role_of_name

@@ -12,27 +12,17 @@ from typing import BinaryIO
 from auditor import limits
 from auditor.binaries import read_libraries, sniff
 from auditor.errors import BinaryError, LimitError, ReadError
-from auditor.extractors import (
-    archive,
-    cmake,
-    conda,
-    headers,
-    java,
-    java_classes,
-    msbuild,
-    npm,
-    nupkg,
-    pkgconfig,
-    python_imports,
-    wheel,
-    xcframework,
-)
-from auditor.extractors.closed_archives import CANNOT_OPEN, is_closed_archive
-from auditor.extractors.members import folder_members
+from auditor.extractors import apple as xcframework
+from auditor.extractors import cmake, conda, headers, java, java_classes, npm, nupkg, pkgconfig, wheel
+from auditor.extractors import native as archive
+from auditor.extractors.archives.kinds import CANNOT_OPEN, is_closed_archive
+from auditor.extractors.archives.members import folder_members
+from auditor.extractors.archives.tar import is_tar, may_be_packed, tar_members
+from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
+from auditor.extractors.nupkg import msbuild
 from auditor.extractors.saved_images import refuse_saved_image, refuse_stacked_layers
-from auditor.extractors.tars import is_tar, may_be_packed, tar_members
 from auditor.extractors.tree import Tree, TreeReader
-from auditor.extractors.zips import ZIP_MAGICS, zip_members
+from auditor.extractors.wheel import imports as python_imports
 from auditor.model.facts import Contents, Problem
 from auditor.model.manifest import Defect, Kind, Manifest, Reference
 

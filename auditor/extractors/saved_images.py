@@ -5,7 +5,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from auditor.errors import ReadError
-from auditor.extractors.tars import tar_members
+from auditor.extractors.archives.tar import tar_members
 
 # What an OCI layout holds, and what `docker save` and `podman save` write.
 _IMAGE_MEMBER = re.compile(

@@ -5,20 +5,19 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import BinaryIO
 
 from auditor import limits
 from auditor.binaries import sniff
-from auditor.binaries.heads import read_quickly
-from auditor.binaries.streamed import read_streamed
+from auditor.binaries.forward import ForwardReader
+from auditor.binaries.streamed import read_quickly, read_streamed
 from auditor.errors import BinaryError, LimitError, ReadError
 from auditor.extractors.apple_heads import cpus_in
-from auditor.extractors.closed_archives import is_closed_archive
-from auditor.extractors.compression import crc32
-from auditor.extractors.members import Member
-from auditor.extractors.tars import PACKED_HEAD_BYTES, is_tar, may_be_packed, tar_members
-from auditor.extractors.zips import ZIP_MAGICS, zip_members
+from auditor.extractors.archives.compression import crc32
+from auditor.extractors.archives.kinds import is_closed_archive
+from auditor.extractors.archives.members import Member
+from auditor.extractors.archives.tar import PACKED_HEAD_BYTES, is_tar, may_be_packed, tar_members
+from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import companion, named_like_library, named_like_package
 from auditor.model.library import Library
@@ -165,19 +164,16 @@ class TreeReader:
         if self._fact_bytes > limits.ALL_DOCUMENTS_BYTES:
             raise LimitError(f"its libraries' tables are over {limits.limit_text(limits.ALL_DOCUMENTS_BYTES)}")
 
-    def _read_member(self, path: str, member: Member, rest: Iterator[bytes]) -> None:
-        head = b""
-        for chunk in rest:
-            head += chunk
-            if len(head) >= PACKED_HEAD_BYTES:
-                break
-        chunks = chain([head], rest)
+    def _read_member(self, path: str, member: Member, stream: Iterator[bytes]) -> None:
+        reader = ForwardReader(stream)
+        head = reader.peek_at_least(PACKED_HEAD_BYTES)
+        chunks = reader.rest()
         if _XCFRAMEWORK.search(path):
             self._read_framework_member(path, member, head, chunks)
         elif companion(path):
             _drain(chunks)
         elif sniff(head):
-            self._read_binary(path, member, head, chunks)
+            self._read_binary(path, member, head, reader)
         elif named_like_library(path):
             self._tree.problems.append(Problem(path, "is named like a shared library but is not PE, ELF or Mach-O"))
         elif head.startswith(ZIP_MAGICS) or path.lower().endswith(".aar"):
@@ -210,12 +206,12 @@ class TreeReader:
             if not self._quick:
                 _drain(chunks)
 
-    def _read_binary(self, path: str, member: Member, head: bytes, chunks: Iterator[bytes]) -> None:
+    def _read_binary(self, path: str, member: Member, head: bytes, reader: ForwardReader) -> None:
         try:
             if self._quick:
-                libraries = read_quickly(path, member.size, head, chunks, member.packed)
+                libraries = read_quickly(path, member.size, reader, member.packed)
             else:
-                libraries = read_streamed(path, member.size, chunks)
+                libraries = read_streamed(path, member.size, reader.rest())
             if not libraries and named_like_library(path):
                 raise BinaryError("it is object code or symbols, which cannot be loaded")
             self._tree.libraries += libraries

@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from auditor import limits
 from auditor.errors import LimitError, ReadError
-from auditor.extractors.compression import InflateError, crc32, inflated
-from auditor.extractors.deflate import inflate_part
+from auditor.extractors.archives.compression import InflateError, crc32, inflated
+from auditor.extractors.archives.deflate import inflate_part
 from auditor.model.packed import HEAD_BYTES, SMALL_BYTES, TAIL_BYTES, Piece, ReadsAhead
 
 LOCAL_MAGIC = b"PK\x03\x04"

@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 from auditor import limits
 from auditor.errors import FetchError, ReadError, describe
 from auditor.extractors import may_be_a_package, read_contents
+from auditor.extractors.archives.tar import PACKED_HEAD_BYTES
+from auditor.extractors.archives.zip import zip_members
 from auditor.extractors.nupkg import NUSPEC, parse_nuspec
-from auditor.extractors.tars import PACKED_HEAD_BYTES
-from auditor.extractors.zips import zip_members
 from auditor.fetchers.base import Fetcher, RemoteFile
 from auditor.fetchers.names import matches_glob, tarball_stem
 from auditor.fetchers.once import Once

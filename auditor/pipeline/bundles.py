@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 from auditor import limits
 from auditor.errors import ReadError
-from auditor.extractors.members import Member
-from auditor.extractors.tars import is_tar, tar_members
-from auditor.extractors.zips import ZIP_MAGICS, zip_members
+from auditor.extractors.archives.members import Member
+from auditor.extractors.archives.tar import is_tar, tar_members
+from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
 from auditor.model.facts import NESTED, Contents
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_package, parse_file_name
 from auditor.model.manifest import Manifest

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 
 from auditor import limits
 from auditor.binaries import read_libraries
-from auditor.binaries.export_trie import watched_exports
+from auditor.binaries.macho import watched_exports
 from auditor.errors import BinaryError
 from fixtures.libraries import elf, fatbin, macho, pe, universal
 from fixtures.packages import zip_bytes

@@ -4,8 +4,8 @@ import pefile
 import pytest
 
 from auditor.binaries.bounds import CutShort
-from auditor.binaries.clr import read_pinvokes
 from auditor.binaries.pe import end_of_imports, gpu_section, parse_head
+from auditor.binaries.pe.clr import read_pinvokes
 from auditor.errors import BinaryError
 from auditor.model.library import Signer
 from fixtures.libraries import fatbin, managed, pe

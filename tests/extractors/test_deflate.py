@@ -3,7 +3,7 @@ import zlib
 
 import pytest
 
-from auditor.extractors.deflate import inflate_part
+from auditor.extractors.archives.deflate import inflate_part
 
 
 def mixed(seed):

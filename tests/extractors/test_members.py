@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import Cancelled, ReadError
 from auditor.extractors import read_contents, read_folder
-from auditor.extractors.members import CHUNK_BYTES
 from auditor.model.library import GpuCode
 from fixtures.libraries import elf, fatbin, macho, managed, pe, universal
 from fixtures.natives import SIGNER

@@ -9,7 +9,7 @@ import pytest
 import zstandard
 
 from auditor.errors import ReadError
-from auditor.extractors.tars import tar_members
+from auditor.extractors.archives.tar import tar_members
 from fixtures.libraries import elf
 from fixtures.packages import Link, tar_bytes, tgz_bytes
 from fixtures.samples import contents_of

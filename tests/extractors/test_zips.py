@@ -6,9 +6,10 @@ import zlib
 
 import pytest
 
+from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
-from auditor.extractors import compression, zips
-from auditor.extractors.members import CHUNK_BYTES
+from auditor.extractors.archives import compression
+from auditor.extractors.archives import zip as zips
 from fixtures.libraries import pe
 from fixtures.packages import Link, zip_bytes
 from fixtures.samples import contents_of

@@ -27,7 +27,7 @@ from auditor.doctor.install import Distribution, Install, Python, RecordRow
 from auditor.doctor.library_cache import Module
 from auditor.doctor.loading_rules import loading_rules
 from auditor.extractors import wheel
-from auditor.extractors.members import chunks_of
+from auditor.extractors.archives.members import chunks_of
 from auditor.extractors.tree import Tree
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)

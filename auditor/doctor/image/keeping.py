@@ -7,13 +7,14 @@ import re
 from typing import BinaryIO, cast
 
 from auditor import limits
-from auditor.binaries.sparse import copy_without_payloads
+from auditor.binaries.elf.excerpt import loader_parts
+from auditor.binaries.elf.headers import ELF_MAGIC
+from auditor.binaries.fatbin import copy_without_payloads
+from auditor.binaries.forward import ForwardReader
 from auditor.doctor.discovery.walk import JAVA_ARCHIVES
 from auditor.doctor.host.disk import ORT_MARK
 from auditor.doctor.image import bounds
-from auditor.doctor.image.elf_excerpt import ELF_MAGIC, loader_parts
 from auditor.doctor.image.spool import Excerpt, ExcerptWriter, Spool
-from auditor.doctor.image.streams import ForwardReader
 from auditor.doctor.image.tar import TarEntry
 from auditor.errors import ReadError
 from auditor.model.filenames import companion
@@ -62,8 +63,7 @@ class Kept:
 
     def keep_whole(self, number: int, reader: ForwardReader, size: int) -> None:
         writer = ExcerptWriter(self.spool, size)
-        for chunk in reader.chunks(size):
-            writer.write(chunk)
+        writer.writelines(reader.chunks(size))
         self._note(number, writer.excerpt)
 
     def _keep_library(self, number: int, role: str, reader: ForwardReader, size: int) -> None:

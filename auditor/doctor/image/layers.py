@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from auditor.binaries.forward import ForwardReader
 from auditor.doctor.image import bounds
 from auditor.doctor.image.bounds import Budget
 from auditor.doctor.image.keeping import Kept
 from auditor.doctor.image.spool import Spooled
-from auditor.doctor.image.streams import ForwardReader, Unpacking
+from auditor.doctor.image.streams import Unpacking
 from auditor.doctor.image.tar import Kind, tar_entries
 from auditor.doctor.image.tree import FileTree
 from auditor.errors import ReadError

@@ -2,13 +2,14 @@
 
 import io
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
+from auditor.binaries.forward import CHUNK_BYTES
 from auditor.doctor.image import bounds
 from auditor.errors import ReadError
-from auditor.extractors.members import CHUNK_BYTES
 
 
 class Spooled(NamedTuple):
@@ -32,7 +33,7 @@ class Spool:
         self._file = file
         self.size = 0
 
-    def add(self, data: bytes | memoryview, in_file: int = 0) -> Spooled:
+    def add(self, data: bytes, in_file: int = 0) -> Spooled:
         piece = Spooled(in_file, self.size, len(data))
         if self.size + len(data) > bounds.KEPT_BYTES:
             raise ReadError(f"what must be kept of its libraries is over {limits.limit_text(bounds.KEPT_BYTES)}")
@@ -70,7 +71,7 @@ class ExcerptWriter:
         self._position = 0
         self.excerpt = Excerpt(size, partial=False)
 
-    def write(self, data: bytes | memoryview) -> None:
+    def write(self, data: bytes) -> None:
         piece = self._spool.add(data, self._position)
         self._position += piece.size
         pieces = self.excerpt.pieces
@@ -78,6 +79,10 @@ class ExcerptWriter:
             pieces[-1] = pieces[-1]._replace(size=pieces[-1].size + piece.size)
         else:
             pieces.append(piece)
+
+    def writelines(self, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            self.write(chunk)
 
     def seek(self, distance: int, whence: int) -> None:
         if whence != io.SEEK_CUR:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
+from auditor.binaries.forward import CHUNK_BYTES, ForwardReader, Truncated
 from auditor.doctor.image import bounds
 from auditor.doctor.image.layers import WHOLE, Layer, LayerReader
-from auditor.doctor.image.streams import ForwardReader, Truncated, Unpacking
+from auditor.doctor.image.streams import Unpacking
 from auditor.doctor.image.tar import BLOCK, TarEntry, clean_path, is_tar_header, tar_entries
 from auditor.errors import ReadError
-from auditor.extractors.members import CHUNK_BYTES, chunks_of
+from auditor.extractors.archives.members import chunks_of
 
 # What the top of a saved image holds. An archive that starts with anything else is a file system by itself.
 _IMAGE_MEMBER = re.compile(r"blobs|oci-layout|repositories|version|ingest|[\w.-]+\.json|(sha256[:-])?[0-9a-f]{64}.*")

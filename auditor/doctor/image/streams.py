@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
+from auditor.binaries.forward import ForwardReader
 from auditor.errors import ReadError
-from auditor.extractors.compression import decompressed, is_compressed, reporting_damage
-from auditor.extractors.members import chunks_of
+from auditor.extractors.archives.compression import decompressed, is_compressed, reporting_damage
+from auditor.extractors.archives.members import chunks_of
 
 _CHUNKS_AHEAD = 6
 _MAGIC_BYTES = 4
@@ -20,69 +21,6 @@ _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive",
     b"7z\xbc\xaf": "a 7z archive",
 }
-
-
-class Truncated(ReadError):
-    def __init__(self) -> None:
-        super().__init__("it is truncated: the tar archive ends too early")
-
-
-class ForwardReader:
-    """Passes over bytes without copying them, which is what happens to most of an image."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._buffer = b""
-        self._at = 0
-        self._before_buffer = 0
-
-    @property
-    def position(self) -> int:
-        return self._before_buffer + self._at
-
-    def peek(self, count: int) -> bytes:
-        """Fewer bytes only at the end of the stream."""
-        while len(self._buffer) - self._at < count:
-            chunk = next(self._chunks, b"")
-            if not chunk:
-                break
-            self._before_buffer += self._at
-            self._buffer = self._buffer[self._at :] + chunk
-            self._at = 0
-        return self._buffer[self._at : self._at + count]
-
-    def read(self, count: int) -> bytes:
-        return b"".join(self.chunks(count))
-
-    def chunks(self, count: int) -> Iterator[bytes]:
-        while count > 0:
-            chunk = self.take(count)
-            if not chunk:
-                raise Truncated
-            count -= len(chunk)
-            yield chunk
-
-    def take(self, most: int) -> bytes:
-        """What is at hand. Empty only at the end of the stream."""
-        if self._at == len(self._buffer):
-            self._next_chunk()
-        chunk = self._buffer[self._at : self._at + most]
-        self._at += len(chunk)
-        return chunk
-
-    def skip_to(self, position: int) -> bool:
-        """False if the stream ends before."""
-        while position > self._before_buffer + len(self._buffer):
-            if not self._next_chunk():
-                return False
-        self._at = position - self._before_buffer
-        return True
-
-    def _next_chunk(self) -> bool:
-        self._before_buffer += len(self._buffer)
-        self._buffer = next(self._chunks, b"")
-        self._at = 0
-        return bool(self._buffer)
 
 
 class Unpacking:

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, Protocol
 
 from auditor import limits
+from auditor.binaries.forward import Truncated
 from auditor.doctor.image import bounds
-from auditor.doctor.image.streams import Truncated
 from auditor.errors import ReadError
 
 BLOCK = 512

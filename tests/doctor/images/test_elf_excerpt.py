@@ -5,8 +5,9 @@ import tempfile
 import pytest
 
 from auditor.binaries import read_libraries
-from auditor.doctor.image import bounds, elf_excerpt
-from auditor.doctor.image.streams import ForwardReader
+from auditor.binaries.elf import excerpt
+from auditor.binaries.forward import ForwardReader
+from auditor.doctor.image import bounds
 from fixtures.images import Image
 from fixtures.libraries import elf
 
@@ -15,7 +16,7 @@ NEEDS = {"needed": ["liba.so"], "symbols": {"GLIBC_2.28": ["fn"]}, "defines": ["
 
 def parts_of(data, chunk_bytes=1000):
     chunks = (data[start : start + chunk_bytes] for start in range(0, len(data), chunk_bytes))
-    return elf_excerpt.loader_parts(ForwardReader(chunks), len(data))
+    return excerpt.loader_parts(ForwardReader(chunks), len(data))
 
 
 def assert_reads_alike(data, parts):
@@ -44,7 +45,7 @@ def test_program_headers_that_were_moved_to_the_end():
 
 
 def test_tables_that_have_passed_cost_a_second_pass_and_no_wrong_answer(images, monkeypatch):
-    monkeypatch.setattr(elf_excerpt, "_END_BYTES", 64)
+    monkeypatch.setattr(excerpt, "_END_BYTES", 64)
     assert parts_of(elf("libb.so", **NEEDS)) is None
     assert images.doctor(images.complete()).code == 0
     with monkeypatch.context() as patch:

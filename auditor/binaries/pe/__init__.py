@@ -7,23 +7,20 @@ from typing import Any, BinaryIO
 
 import pefile
 
-from auditor.binaries import pe_tables
-from auditor.binaries.authenticode import ImageHasher, SignedDigest, read_signature
-from auditor.binaries.bounds import CutShort, chunks_in, parsing, read_table
-from auditor.binaries.clr import read_pinvokes
+from auditor.binaries.bounds import CutShort, parsing, read_table
 from auditor.binaries.fatbin import read_gpu_code
-from auditor.binaries.pe_tables import CERTIFICATE, CLR, DELAY_IMPORTS, EXPORTS, IMPORTS, Section, directory, sections
+from auditor.binaries.pe import tables
+from auditor.binaries.pe.clr import read_pinvokes
+from auditor.binaries.pe.tables import CERTIFICATE, CLR, DELAY_IMPORTS, EXPORTS, IMPORTS, Section, directory, sections
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
-from auditor.model.library import ARM64X, GpuCode, Library, SignatureState
+from auditor.model.library import ARM64X, GpuCode, Library
 
 _CPUS = {0x14C: "x86", 0x8664: "x64", 0xAA64: "arm64", 0x1C0: "arm", 0x1C4: "arm"}
 _HYBRID_SECTIONS = (b".a64xrm", b".hexpthk")
-# Real signatures take 10 to 50 kB. lief is given a list, which takes eight times the bytes.
-_SIGNATURE_BYTES = 4 << 20
 
 
-def read_pe(file: BinaryIO, size: int, partial: bool, streamed_sha256: bytes | None = None) -> Library:
+def read_pe(file: BinaryIO, size: int, partial: bool, quick: bool, streamed_sha256: bytes | None) -> Library:
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data, parsing("PE file"):
         pe = pefile.PE(data=data, fast_load=True)
         _require_whole_sections(pe, size)
@@ -33,24 +30,27 @@ def read_pe(file: BinaryIO, size: int, partial: bool, streamed_sha256: bytes | N
             format="pe",
             arch=_arch(pe),
             system="win",
-            imports=pe_tables.imported_dlls(pe, IMPORTS),
-            delay_imports=pe_tables.imported_dlls(pe, DELAY_IMPORTS),
-            system_calls=pe_tables.watched_system_calls(pe),
+            imports=tables.imported_dlls(pe, IMPORTS),
+            delay_imports=tables.imported_dlls(pe, DELAY_IMPORTS),
+            system_calls=tables.watched_system_calls(pe),
             linker=f"{header.MajorLinkerVersion}.{header.MinorLinkerVersion}",
             managed=managed,
             pinvokes=read_pinvokes(_clr_metadata(pe, file)) if managed else (),
             partial=partial,
         )
         if not partial or _exports_precede_end_of_imports(pe):
-            library = replace(library, exports=pe_tables.watched_exports(pe))
+            library = replace(library, exports=tables.watched_exports(pe))
         if partial:
             return library
 
-        library = replace(library, gpu=_gpu_code(pe, file), version=pe_tables.file_version(pe), signature="absent")
-        if is_signed(pe):
-            signed = _signed_digest(pe, file, size)
-            state = _signature_state(signed, pe, file, size, streamed_sha256)
-            library = replace(library, signer=signed.signer if signed else None, signature=state)
+        library = replace(library, gpu=_gpu_code(pe, file), version=tables.file_version(pe), signature="absent")
+        if is_signed(pe) and quick:
+            # Reading it takes lief, whose import would take longer than all the rest.
+            library = replace(library, signature=None)
+        elif is_signed(pe):
+            from auditor.binaries.pe.authenticode import with_signature
+
+            library = with_signature(library, pe, file, size, streamed_sha256)
         constants = _section(pe, b".rdata")
         if constants is None:
             return with_string_facts(library, file, 0, size)
@@ -128,31 +128,6 @@ def _arch(pe: Any) -> str:
     if arch == "arm64" and any(section.name in _HYBRID_SECTIONS for section in sections(pe)):
         return ARM64X
     return arch
-
-
-def _signed_digest(pe: Any, file: BinaryIO, size: int) -> SignedDigest | None:
-    """None for a damaged signature. Windows loads such a DLL as it does an unsigned one, so it is not corrupt."""
-    table = directory(pe, CERTIFICATE)
-    if table.address + table.size > size:
-        return None
-    return read_signature(read_table(file, table.address, min(table.size, _SIGNATURE_BYTES), "the signature"))
-
-
-def _signature_state(
-    signed: SignedDigest | None, pe: Any, file: BinaryIO, size: int, streamed_sha256: bytes | None
-) -> SignatureState | None:
-    if signed is None or not signed.genuine:
-        return "broken"
-    if streamed_sha256 is None:
-        hasher = ImageHasher(pe, signed.algorithm)
-        for chunk in chunks_in(file, 0, size):
-            hasher.update(chunk)
-        digest = hasher.hash.digest()
-    elif signed.algorithm == "sha256":
-        digest = streamed_sha256
-    else:
-        return None
-    return "intact" if digest == signed.digest else "broken"
 
 
 def _gpu_code(pe: Any, file: BinaryIO) -> GpuCode:

@@ -4,11 +4,12 @@ import hashlib
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO
 
-from auditor.binaries.pe_tables import CERTIFICATE, directory
-from auditor.model.library import Signer
+from auditor.binaries.bounds import chunks_in, read_table
+from auditor.binaries.pe.tables import CERTIFICATE, directory
+from auditor.model.library import Library, SignatureState, Signer
 
 # Length, revision and type of one entry of the certificate table.
 _ENTRY = struct.Struct("<IHH")
@@ -18,12 +19,14 @@ _COMMON_NAME = re.compile(r"(?:^|, )CN=((?:\\.|[^,\\])*)")
 # The object identifiers of signed data and of a countersignature. lief calls itself for each that is nested.
 _NESTING_MARKS = (bytes.fromhex("2a864886f70d010702"), bytes.fromhex("2a864886f70d010906"))
 _MOST_NESTED = 64
+# Real signatures take 10 to 50 kB. lief is given a list, which takes eight times the bytes.
+_SIGNATURE_BYTES = 4 << 20
 _CHECKSUM_BYTES = 4
 _DIRECTORY_BYTES = 8
 
 
 @dataclass(frozen=True)
-class SignedDigest:
+class _SignedDigest:
     """What a signature says of its file."""
 
     signer: Signer
@@ -66,7 +69,39 @@ class ImageHasher:
             yield chunk
 
 
-def read_signature(table: bytes) -> SignedDigest | None:
+def with_signature(library: Library, pe: Any, file: BinaryIO, size: int, streamed_sha256: bytes | None) -> Library:
+    """For a DLL that has a certificate table. `streamed_sha256` is its digest, if `file` is a copy with holes."""
+    signed = _signed_digest(pe, file, size)
+    state = _signature_state(signed, pe, file, size, streamed_sha256)
+    return replace(library, signer=signed.signer if signed else None, signature=state)
+
+
+def _signed_digest(pe: Any, file: BinaryIO, size: int) -> _SignedDigest | None:
+    """None for a damaged signature. Windows loads such a DLL as it does an unsigned one, so it is not corrupt."""
+    table = directory(pe, CERTIFICATE)
+    if table.address + table.size > size:
+        return None
+    return _read_signature(read_table(file, table.address, min(table.size, _SIGNATURE_BYTES), "the signature"))
+
+
+def _signature_state(
+    signed: _SignedDigest | None, pe: Any, file: BinaryIO, size: int, streamed_sha256: bytes | None
+) -> SignatureState | None:
+    if signed is None or not signed.genuine:
+        return "broken"
+    if streamed_sha256 is None:
+        hasher = ImageHasher(pe, signed.algorithm)
+        for chunk in chunks_in(file, 0, size):
+            hasher.update(chunk)
+        digest = hasher.hash.digest()
+    elif signed.algorithm == "sha256":
+        digest = streamed_sha256
+    else:
+        return None
+    return "intact" if digest == signed.digest else "broken"
+
+
+def _read_signature(table: bytes) -> _SignedDigest | None:
     """The first signature of a certificate table. None when it is too damaged to read."""
     from auditor.binaries.quiet_lief import PE
 
@@ -82,7 +117,7 @@ def read_signature(table: bytes) -> SignedDigest | None:
 
     signer_info = signature.signers[0]
     subject = signer_info.cert.subject if signer_info.cert else ""
-    return SignedDigest(
+    return _SignedDigest(
         signer=Signer(_common_name(subject), _common_name(signer_info.issuer)),
         genuine=_fits_its_key(signer_info) and _verifies(signature),
         algorithm=algorithm,

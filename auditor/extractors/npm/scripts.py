@@ -13,7 +13,7 @@ from auditor.model.manifest import Defect, InstallDownload, OutsideImport
 from auditor.model.platforms import folder_platform
 
 if TYPE_CHECKING:
-    from auditor.extractors.javascript import Loaded
+    from auditor.extractors.npm.javascript import Loaded
 
 REQUIRE_ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")
 # A folder's name in a template, and the platforms that Node may fill in.
@@ -83,7 +83,7 @@ def _is_es_module(tree: Tree, member: str, by_default: bool) -> bool:
 def _read_script(tree: Tree, member: str, es_module: bool, followed: FollowedScripts) -> list[str]:
     """Adds what the script shows to `followed`, and returns the members that it always loads."""
     # The parser is imported only for a package that has scripts.
-    from auditor.extractors.javascript import Script
+    from auditor.extractors.npm.javascript import Script
 
     script = Script(tree.sources[member], member)
     line = script.error_line()

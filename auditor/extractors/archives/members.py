@@ -6,9 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from auditor.binaries.forward import CHUNK_BYTES
 from auditor.model.packed import Packed
-
-CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from auditor.errors import ReadError
 from auditor.extractors import mobile_builds, npm_format
 from auditor.extractors.json_objects import parse_json_object
-from auditor.extractors.node_modules import REQUIRE_ENDINGS, follow_scripts, resolve
+from auditor.extractors.npm.scripts import REQUIRE_ENDINGS, follow_scripts, resolve
 from auditor.extractors.tree import Tree
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest, Reference, ReferenceKind
 

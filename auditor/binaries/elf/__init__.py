@@ -4,11 +4,9 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any, BinaryIO
 
-from elftools.elf.elffile import ELFFile
-
 from auditor.binaries.bounds import parsing, read_table
-from auditor.binaries.elf_symbols import version_definitions, version_needs, watched_names
-from auditor.binaries.elf_tables import ElfTables
+from auditor.binaries.elf.headers import HEADER_BYTES, NOTE_BYTES, ElfHeader, of_type
+from auditor.binaries.elf.tables import ElfTables, version_definitions, version_needs, watched_names
 from auditor.binaries.fatbin import read_gpu_code, with_relocatable_ptx
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
@@ -35,7 +33,6 @@ _OTHER_SYSTEMS = {
 _NO_OPEN_FLAG = 0x40
 _PROGRAM_FLAG = 0x8000000
 _SEGMENT_FLAGS = {"R": 4, "W": 2, "E": 1}
-_NOTE_BYTES = 1024
 # Only the core is stamped. Providers and bindings define VERS_1.0 or VERS_1.0.0 in every release.
 _RELEASE = re.compile(r"VERS_(?!1\.0\.0$)(\d+\.\d+\.\d+)", re.ASCII)
 
@@ -43,10 +40,10 @@ _RELEASE = re.compile(r"VERS_(?!1\.0\.0$)(\d+\.\d+\.\d+)", re.ASCII)
 def read_elf(file: BinaryIO, size: int, partial: bool) -> list[Library]:
     """With `partial`, only what the loader reads: no GPU code and no strings."""
     with parsing("ELF file"):
-        elf = ELFFile(file)
-        if elf["e_type"] in ("ET_REL", "ET_CORE") or elf["e_machine"] == "EM_CUDA":
+        header = ElfHeader(read_table(file, 0, min(size, HEADER_BYTES), "the header"))
+        if header.fields.e_type in ("ET_REL", "ET_CORE") or header.fields.e_machine == "EM_CUDA":
             return []
-        tables = ElfTables(elf, file, size, with_sections=not partial)
+        tables = ElfTables(header, file, size, with_sections=not partial)
         library = _library(tables)
         if partial:
             return [library]
@@ -54,30 +51,6 @@ def read_elf(file: BinaryIO, size: int, partial: bool) -> list[Library]:
         if constants is None:
             return [with_string_facts(library, file, 0, size)]
         return [with_string_facts(library, file, constants.sh_offset, constants.sh_size)]
-
-
-def cpu_name(machine: str | int) -> str:
-    """Our name for the header's e_machine, as pyelftools gives it."""
-    return _CPUS.get(str(machine), str(machine).removeprefix("EM_").lower())
-
-
-def system_shown(needed: Collection[str], notes: Iterable[bytes]) -> str:
-    """Which C library it was linked with, by the libraries that it needs and its PT_NOTE segments."""
-    if any(b"Android\0" in note for note in notes):
-        return "android"
-    if "libc.so.6" in needed or "libm.so.6" in needed:
-        return "linux"
-    if any(name.startswith("libc.musl") for name in needed):
-        return "musl"
-    return ""
-
-
-def stack_flags(segments: Iterable[Any]) -> str | None:
-    """The flags of the last PT_GNU_STACK among the program headers, such as RW."""
-    stacks = [segment for segment in segments if segment.p_type == "PT_GNU_STACK"]
-    if not stacks:
-        return None
-    return "".join(flag for flag, bit in _SEGMENT_FLAGS.items() if stacks[-1].p_flags & bit)
 
 
 def _library(tables: ElfTables) -> Library:
@@ -89,11 +62,11 @@ def _library(tables: ElfTables) -> Library:
     needed_files = set(imports) | {need.file for need in needs}
     sonames = tables.names("DT_SONAME")
     watched = watched_names(tables)
-    other_system = _OTHER_SYSTEMS.get(tables.header.e_ident.EI_OSABI)
+    other_system = _OTHER_SYSTEMS.get(tables.header.fields.e_ident.EI_OSABI)
     return Library(
         format="elf",
-        arch=cpu_name(tables.header.e_machine),
-        system=other_system or system_shown(needed_files, _notes(tables)),
+        arch=_cpu_name(tables.header.fields.e_machine),
+        system=other_system or _system_shown(needed_files, _notes(tables)),
         soname=sonames[0] if sonames else None,
         version=_release(definitions),
         imports=imports,
@@ -104,7 +77,7 @@ def _library(tables: ElfTables) -> Library:
         glibc=newest_need(needs, "GLIBC"),
         glibcxx=newest_need(needs, "GLIBCXX"),
         cxxabi=newest_need(needs, "CXXABI"),
-        stack=stack_flags(tables.segments),
+        stack=_stack_flags(tables.segments),
         load_align=min(segment.p_align for segment in tables.loads),
         gpu=_gpu_code(tables),
         exports=watched.exports,
@@ -113,9 +86,33 @@ def _library(tables: ElfTables) -> Library:
     )
 
 
+def _cpu_name(machine: str | int) -> str:
+    """Our name for the header's e_machine, as pyelftools gives it."""
+    return _CPUS.get(str(machine), str(machine).removeprefix("EM_").lower())
+
+
+def _system_shown(needed: Collection[str], notes: Iterable[bytes]) -> str:
+    """Which C library it was linked with, by the libraries that it needs and its PT_NOTE segments."""
+    if any(b"Android\0" in note for note in notes):
+        return "android"
+    if "libc.so.6" in needed or "libm.so.6" in needed:
+        return "linux"
+    if any(name.startswith("libc.musl") for name in needed):
+        return "musl"
+    return ""
+
+
+def _stack_flags(segments: Iterable[Any]) -> str | None:
+    """The flags of the last PT_GNU_STACK among the program headers, such as RW."""
+    stacks = of_type(segments, "PT_GNU_STACK")
+    if not stacks:
+        return None
+    return "".join(flag for flag, bit in _SEGMENT_FLAGS.items() if stacks[-1].p_flags & bit)
+
+
 def _refuses_dlopen(tables: ElfTables) -> bool:
     flagged = any(flags & (_NO_OPEN_FLAG | _PROGRAM_FLAG) for flags in tables.tags["DT_FLAGS_1"])
-    return flagged or tables.header.e_type == "ET_EXEC"
+    return flagged or tables.header.fields.e_type == "ET_EXEC"
 
 
 def _release(definitions: Iterable[str]) -> str | None:
@@ -127,8 +124,8 @@ def _release(definitions: Iterable[str]) -> str | None:
 
 
 def _notes(tables: ElfTables) -> Iterable[bytes]:
-    for segment in tables.segments_of("PT_NOTE"):
-        yield read_table(tables.file, segment.p_offset, min(segment.p_filesz, _NOTE_BYTES), "a note")
+    for segment in of_type(tables.segments, "PT_NOTE"):
+        yield read_table(tables.file, segment.p_offset, min(segment.p_filesz, NOTE_BYTES), "a note")
 
 
 def _search_path(tables: ElfTables, tag: str) -> tuple[str, ...]:
@@ -154,7 +151,7 @@ def _gpu_code(tables: ElfTables) -> GpuCode:
 def _section(tables: ElfTables, name: bytes) -> Any | None:
     if not tables.sections:
         return None
-    name_table = tables.sections[tables.header.e_shstrndx]
+    name_table = tables.sections[tables.header.fields.e_shstrndx]
     names = read_table(tables.file, name_table.sh_offset, name_table.sh_size, "the table of section names")
     for section in tables.sections:
         if names.startswith(name + b"\0", section.sh_name):

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from auditor import limits
-from auditor.binaries.bounds import CutShort, bounded_count, parsing, read_table
-from auditor.binaries.code_signature import pages_match
-from auditor.binaries.export_trie import watched_exports
+from auditor.binaries.bounds import CutShort, bounded_count, parsing, read_table, string_at
+from auditor.binaries.macho.signature import pages_match
 from auditor.binaries.quiet_lief import MachO
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
 from auditor.model.library import Library, SignatureState
+from auditor.policy.entry_points import watched_symbols
 
 _CPUS = {0x01000007: "x64", 0x0100000C: "arm64", 7: "x86", 12: "arm"}
 # A slice's offset and size, by the magic number of a universal file.
@@ -27,6 +27,8 @@ _HARD_IMPORTS = (_COMMAND.LOAD_DYLIB, _COMMAND.REEXPORT_DYLIB, _COMMAND.LOAD_UPW
 _PLATFORM = MachO.BuildVersion.PLATFORMS
 _SYSTEMS = {_PLATFORM.MACOS: "osx", _PLATFORM.IOS: "ios", _PLATFORM.MAC_CATALYST: "ios", _PLATFORM.IOS_SIMULATOR: "ios"}
 _OLD_SYSTEMS = {_COMMAND.VERSION_MIN_MACOSX: "osx", _COMMAND.VERSION_MIN_IPHONEOS: "ios"}
+
+_LONGEST_NUMBER = 10
 
 
 @dataclass(frozen=True)
@@ -171,3 +173,49 @@ def _dotted(version: Sequence[int]) -> str | None:
     if major or minor:
         return f"{major}.{minor}"
     return None
+
+
+def watched_exports(trie: bytes) -> tuple[str, ...]:
+    """The watched names in an export trie, without the underscore that the compiler puts before every C name.
+
+    lief would need the whole file for them, and would build every name.
+    """
+    starts = tuple("_" + start.decode() for start in watched_symbols().export_starts)
+    found = []
+    visited = 0
+    pending = [("", 0)] if trie else []
+    while pending:
+        name, position = pending.pop()
+        visited = bounded_count(visited + 1, "exports with an entry point's name")
+        # A node starts with the size of what it exports, and that is followed by its edges.
+        export_size, position = _number(trie, position)
+        if export_size and f"{name}\0".startswith(starts):
+            found.append(name.removeprefix("_"))
+        for label, child in _edges(trie, position + export_size):
+            longer = name + label
+            if longer.startswith(starts) or any(start.startswith(longer) for start in starts):
+                pending.append((longer, child))
+    return tuple(sorted(set(found)))
+
+
+def _edges(trie: bytes, position: int) -> list[tuple[str, int]]:
+    if position >= len(trie):
+        raise BinaryError("its export table is damaged")
+    count = trie[position]
+    position += 1
+    edges = []
+    for _ in range(count):
+        label = string_at(trie, position)
+        child, position = _number(trie, trie.index(b"\0", position) + 1)
+        edges.append((label, child))
+    return edges
+
+
+def _number(trie: bytes, position: int) -> tuple[int, int]:
+    """The ULEB128 number at `position`, and the position after it."""
+    value = 0
+    for index, byte in enumerate(trie[position : position + _LONGEST_NUMBER]):
+        value |= (byte & 0x7F) << (7 * index)
+        if byte < 0x80:
+            return value, position + index + 1
+    raise BinaryError("its export table is damaged")

@@ -12,11 +12,11 @@ from typing import IO, BinaryIO, cast
 from auditor import limits
 from auditor.binaries import sniff
 from auditor.errors import LimitError, ReadError
+from auditor.extractors.archives.compression import decompressed, is_compressed, reporting_damage
+from auditor.extractors.archives.kinds import is_closed_archive
+from auditor.extractors.archives.members import Member, chunks_of
+from auditor.extractors.archives.zip import ZIP_MAGICS
 from auditor.extractors.bounded import BoundedReads
-from auditor.extractors.closed_archives import is_closed_archive
-from auditor.extractors.compression import decompressed, is_compressed, reporting_damage
-from auditor.extractors.members import Member, chunks_of
-from auditor.extractors.zips import ZIP_MAGICS
 
 # How much of a file to give `may_be_packed`.
 PACKED_HEAD_BYTES = 4096

@@ -7,8 +7,8 @@ from typing import IO, cast
 
 import zstandard
 
+from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
-from auditor.extractors.members import CHUNK_BYTES
 
 try:
     # Twice as fast as zlib. It has no wheel for Windows on arm64.

@@ -15,10 +15,10 @@ from packaging.tags import parse_tag
 
 from auditor import limits
 from auditor.errors import LimitError, ReadError
-from auditor.extractors import wheel_format
-from auditor.extractors.python_imports import follow_imports, module_files, parse_python
 from auditor.extractors.python_statements import marker_environment
 from auditor.extractors.tree import Tree
+from auditor.extractors.wheel import specification as wheel_format
+from auditor.extractors.wheel.imports import follow_imports, module_files, parse_python
 from auditor.model.filenames import tag_platforms
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest, Reference
 from auditor.model.platforms import system_of

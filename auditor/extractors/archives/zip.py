@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from auditor import limits
 from auditor.errors import LimitError, ReadError
+from auditor.extractors.archives.members import Member
 from auditor.extractors.bounded import BoundedReads
-from auditor.extractors.members import Member
 from auditor.extractors.zip_data import LOCAL_MAGIC, ZipData
 
 # A zip starts with a member or, if it is empty, with the end of its directory.
