@@ -1,4 +1,7 @@
-"""From a file to its facts: the container is told by its bytes, and the layout by its members."""
+"""From a file to its facts: the container is told by its bytes, and the layout by its members.
+
+A format's reader is imported only for a package that needs it: importing them all takes longer than a quick read.
+"""
 
 import os
 import posixpath
@@ -6,51 +9,31 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from auditor import limits
 from auditor.binaries import read_libraries, sniff
 from auditor.errors import BinaryError, LimitError, ReadError
-from auditor.extractors import apple as xcframework
-from auditor.extractors import cmake, conda, headers, java, java_classes, npm, nupkg, pkgconfig, wheel
-from auditor.extractors import native as archive
-from auditor.extractors.archives.kinds import CANNOT_OPEN, is_closed_archive
+from auditor.extractors import patterns
+from auditor.extractors.archives.kinds import CANNOT_OPEN, ZIP_MAGICS, is_closed_archive, is_tar, may_be_packed
 from auditor.extractors.archives.members import folder_members
-from auditor.extractors.archives.tar import is_tar, may_be_packed, tar_members
-from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
-from auditor.extractors.nupkg import msbuild
-from auditor.extractors.saved_images import refuse_saved_image, refuse_stacked_layers
+from auditor.extractors.archives.zip import zip_members
 from auditor.extractors.tree import Tree, TreeReader
-from auditor.extractors.wheel import imports as python_imports
 from auditor.model.facts import Contents, Problem
-from auditor.model.manifest import Defect, Kind, Manifest, Reference
+from auditor.model.manifest import Defect, Framework, Kind, Manifest, Reference
 
-_LAYOUTS = (conda.read_manifest, wheel.read_manifest, nupkg.read_manifest, java.read_manifest, npm.read_manifest)
-_REFERENCES = (
-    msbuild.references,
-    cmake.references,
-    pkgconfig.references,
-    headers.references,
-    npm.references,
-    wheel.references,
-)
-_DOCUMENTS = (
-    *wheel.DOCUMENTS,
-    *java.DOCUMENTS,
-    *npm.DOCUMENTS,
-    conda.INDEX,
-    nupkg.NUSPEC,
-    archive.VERSION_NUMBER,
-    msbuild.BUILD_FILE,
-    cmake.SCRIPT,
-    pkgconfig.MODULE,
-    headers.HEADER,
-)
-# A quick read pays for each member with a request, so it takes only the few that lie beside the libraries.
-_QUICK_SOURCES = (python_imports.FIRST_MODULES,)
-_SOURCES = (python_imports.MODULE, java_classes.CLASS, npm.SCRIPT)
 _ZIPPED_KINDS: tuple[Kind, ...] = ("wheel", "nupkg", "jar", "aar", "apk")
+
+# What an OCI layout holds, and what `docker save` and `podman save` write.
+_IMAGE_MEMBER = re.compile(
+    r"(\./)?(oci-layout|blobs/sha256/[0-9a-f]{64}|[0-9a-f]{64}(/(layer\.tar|VERSION|json)|\.json|\.tar(\.gz)?))"
+)
+# These may come first, and other archives have them too.
+_INDEX_MEMBER = re.compile(r"(\./)?(manifest\.json|index\.json|repositories)")
+_MEMBERS_LOOKED_AT = 4
+_IMAGE_ADVICE = "a saved container image, not a package; look inside it with `ort-audit doctor --root FILE`"
 
 
 def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[], None] = lambda: None) -> Contents:
@@ -59,7 +42,7 @@ def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[
     file.seek(0)
     head = file.read(512)
     if is_tar(head):
-        refuse_saved_image(file)
+        _refuse_saved_image(file)
     if size > limits.PACKAGE_BYTES:
         raise LimitError(f"the file is over {limits.limit_text(limits.PACKAGE_BYTES)}")
     file.seek(0)
@@ -68,11 +51,13 @@ def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[
         wanted = reader.reads if quick else None
         return _contents_of(reader.read(zip_members(file, wanted)), "zip")
     if is_tar(head):
+        from auditor.extractors.archives.tar import tar_members
+
         return _contents_of(reader.read(tar_members(file)), "tar")
     if not sniff(head):
         raise ReadError(not_a_package(head))
     try:
-        return Contents(Manifest(kind="library"), tuple(read_libraries(file)))
+        return Contents(Manifest(kind="library"), tuple(read_libraries(file, quick=quick)))
     except BinaryError as error:
         if isinstance(error, LimitError):
             raise
@@ -107,18 +92,18 @@ def not_a_package(head: bytes) -> str:
 
 
 def _reader(quick: bool, checkpoint: Callable[[], None]) -> TreeReader:
-    documents = _DOCUMENTS if quick else (*_DOCUMENTS, wheel.RECORD)
-    sources = _QUICK_SOURCES if quick else _SOURCES
+    documents = patterns.QUICK_DOCUMENTS if quick else patterns.DOCUMENTS
+    sources = patterns.QUICK_SOURCES if quick else patterns.SOURCES
     return TreeReader(_matching_any(documents), _matching_any(sources), quick, checkpoint)
 
 
 @cache
-def _matching_any(patterns: tuple[re.Pattern[str], ...]) -> Callable[[str], bool]:
+def _matching_any(wanted: tuple[re.Pattern[str], ...]) -> Callable[[str], bool]:
     """Sibling wheels have the same paths, so the answers are kept."""
 
     @lru_cache(maxsize=1024)
     def matches(path: str) -> bool:
-        return any(pattern.fullmatch(path) for pattern in patterns)
+        return any(pattern.fullmatch(path) for pattern in wanted)
 
     return matches
 
@@ -128,7 +113,7 @@ def _contents_of(tree: Tree, container: str) -> Contents:
     if len(manifest.defects) + len(manifest.outside_imports) + len(manifest.mobile_dependencies) > limits.TABLE_ENTRIES:
         raise LimitError(f"it has more than {limits.TABLE_ENTRIES} defects and imports")
     if manifest.kind == "archive":
-        refuse_stacked_layers(tree.files)
+        _refuse_stacked_layers(tree.files)
         # With no manifest to say what the package is, what matters may well be in there.
         for path in sorted({*tree.closed_archives, *filter(is_closed_archive, tree.files)}):
             tree.problems.append(Problem(path, f"is {CANNOT_OPEN}", over_limit=True))
@@ -139,7 +124,7 @@ def _contents_of(tree: Tree, container: str) -> Contents:
         references=_references(tree),
         defects=(*manifest.defects, *_container_defects(tree, manifest.kind, container)),
         large_files=tuple(tree.large_files),
-        frameworks=xcframework.frameworks(tree),
+        frameworks=_frameworks(tree),
     )
     return Contents(manifest, tuple(tree.libraries), tuple(tree.problems))
 
@@ -159,22 +144,89 @@ def _container_defects(tree: Tree, kind: Kind, container: str) -> Iterator[Defec
 
 
 def _manifest(tree: Tree) -> Manifest:
-    for read_manifest in _LAYOUTS:
+    for read_manifest in _layouts(tree):
         manifest = read_manifest(tree)
         if manifest:
             return manifest
-    return archive.read_manifest(tree)
+    from auditor.extractors import native
+
+    return native.read_manifest(tree)
+
+
+def _layouts(tree: Tree) -> Iterator[Callable[[Tree], Manifest | None]]:
+    """The readers to try, in order."""
+    if tree.matching(patterns.CONDA_INDEX):
+        from auditor.extractors import conda
+
+        yield conda.read_manifest
+    if tree.matching(patterns.WHEEL_METADATA):
+        from auditor.extractors import wheel
+
+        yield wheel.read_manifest
+    if tree.matching(patterns.NUSPEC):
+        from auditor.extractors import nupkg
+
+        yield nupkg.read_manifest
+    from auditor.extractors import java, npm
+
+    yield java.read_manifest
+    yield npm.read_manifest
 
 
 def _references(tree: Tree) -> tuple[Reference, ...]:
     references: list[Reference] = []
     path_bytes = 0
-    for find in _REFERENCES:
-        for reference in find(tree):
-            references.append(reference)
-            path_bytes += sum(map(len, reference.targets + reference.guards))
-            if len(references) > limits.MEMBERS or path_bytes > limits.DIRECTORY_BYTES:
-                raise LimitError(
-                    f"its build files and headers name more than {limits.MEMBERS} paths, or very long ones"
-                )
+    for reference in _named_paths(tree):
+        references.append(reference)
+        path_bytes += sum(map(len, reference.targets + reference.guards))
+        if len(references) > limits.MEMBERS or path_bytes > limits.DIRECTORY_BYTES:
+            raise LimitError(f"its build files and headers name more than {limits.MEMBERS} paths, or very long ones")
     return tuple(dict.fromkeys(references))
+
+
+def _named_paths(tree: Tree) -> Iterator[Reference]:
+    if tree.matching(patterns.MSBUILD_FILE):
+        from auditor.extractors.nupkg import msbuild
+
+        yield from msbuild.references(tree)
+    if any(map(tree.matching, (patterns.CMAKE_SCRIPT, patterns.PKG_CONFIG_MODULE, patterns.C_HEADER))):
+        from auditor.extractors import native
+
+        yield from native.references(tree)
+    if tree.matching(patterns.PACKAGE_JSON):
+        from auditor.extractors import npm
+
+        yield from npm.references(tree)
+    if tree.matching(patterns.WHEEL_METADATA):
+        from auditor.extractors import wheel
+
+        yield from wheel.references(tree)
+
+
+def _frameworks(tree: Tree) -> tuple[Framework, ...]:
+    if not any(".xcframework" in path for path in tree.files):
+        return ()
+    from auditor.extractors import apple
+
+    return apple.frameworks(tree)
+
+
+def _refuse_saved_image(file: BinaryIO) -> None:
+    """An image's layers make sense only when laid over each other.
+
+    Only the first members are looked at, since an image is often larger than any package may be.
+    """
+    from auditor.extractors.archives.tar import tar_members
+
+    for member in islice(tar_members(file), _MEMBERS_LOOKED_AT):
+        if _IMAGE_MEMBER.fullmatch(member.path):
+            raise ReadError(_IMAGE_ADVICE)
+        if not _INDEX_MEMBER.fullmatch(member.path):
+            return
+
+
+def _refuse_stacked_layers(files: set[str]) -> None:
+    """For an image whose first members do not show what it is."""
+    has_layers = any(path.endswith((".tar", ".tar.gz")) or path.startswith("blobs/") for path in files)
+    if has_layers and ("manifest.json" in files or "oci-layout" in files):
+        raise ReadError(_IMAGE_ADVICE)

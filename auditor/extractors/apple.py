@@ -3,9 +3,11 @@
 import plistlib
 import posixpath
 import re
+import struct
 from typing import Any
 
 from auditor import limits
+from auditor.binaries import sniff
 from auditor.errors import LimitError
 from auditor.extractors.tree import Tree
 from auditor.model.facts import NESTED
@@ -18,6 +20,11 @@ _FINDER_DATA = "__MACOSX/"
 _SYSTEMS = {"macos": "osx", "iosmaccatalyst": "maccatalyst"}
 _CPUS = {"x86_64": "x64", "i386": "x86", "arm64e": "arm64", "armv7": "arm", "armv7s": "arm", "armv7k": "arm"}
 _MOST_SLICES = 64
+
+_MACHO_CPUS = {0x01000007: "x64", 0x0100000C: "arm64", 7: "x86", 12: "arm", 0x0200000C: "arm64_32"}
+_STATIC_ARCHIVE = b"!<arch>\n"
+# By a universal file's magic: the size of one record in its table of slices.
+_RECORD_BYTES = {b"\xca\xfe\xba\xbe": 20, b"\xca\xfe\xba\xbf": 32}
 
 
 def frameworks(tree: Tree) -> tuple[Framework, ...]:
@@ -35,6 +42,27 @@ def frameworks(tree: Tree) -> tuple[Framework, ...]:
         if not any(folder.startswith(path + NESTED) for folder in folders):
             found.append(Framework(path))
     return tuple(found)
+
+
+def cpus_in(head: bytes) -> tuple[str, ...] | None:
+    """The CPUs that the first bytes of an Apple binary show. None for what is no binary.
+
+    Empty for a plain static archive, which starts with an index and not with code.
+    """
+    if head.startswith(_STATIC_ARCHIVE):
+        return ()
+    if sniff(head) != "macho":
+        return None
+    record_bytes = _RECORD_BYTES.get(head[:4])
+    try:
+        if record_bytes is None:
+            numbers = list(struct.unpack_from("<I", head, 4))
+        else:
+            (count,) = struct.unpack_from(">I", head, 4)
+            numbers = [struct.unpack_from(">I", head, 8 + index * record_bytes)[0] for index in range(count)]
+    except struct.error:
+        return None
+    return tuple(sorted({_MACHO_CPUS.get(number, f"cpu {number:#x}") for number in numbers})) or None
 
 
 def _slices(tree: Tree, folder: str) -> tuple[FrameworkSlice, ...]:

@@ -1,19 +1,15 @@
 """Conda packages, in either of their two formats."""
 
-import re
-
-from auditor.extractors.json_objects import parse_json_object
 from auditor.extractors.tree import Tree
 from auditor.model.manifest import Claim, Dependency, Manifest
 
 _INDEX_PATH = "info/index.json"
-INDEX = re.compile(re.escape(_INDEX_PATH))
 
 
 def read_manifest(tree: Tree) -> Manifest | None:
     if _INDEX_PATH not in tree.documents:
         return None
-    index = parse_json_object(tree.text(_INDEX_PATH), _INDEX_PATH)
+    index = tree.json_object(_INDEX_PATH)
     name = index.get("name")
     version = index.get("version")
     depends = index.get("depends", [])

@@ -1,25 +1,46 @@
-"""Maven's jars, and Android's aars and apps."""
+"""Maven's jars, and Android's aars and apps.
+
+ORT's classes in them are read too: whether each is whole, which others it needs, and for which Java it was compiled.
+"""
 
 import re
+import struct
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from email.parser import HeaderParser
 
+from auditor import limits
 from auditor.errors import LimitError, ReadError
-from auditor.extractors.java_classes import read_classes
+from auditor.extractors.patterns import JAR_MANIFEST, JAVA_CLASS, POM
 from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.model.manifest import Claim, Defect, Manifest
 
-_JAR_MANIFEST = re.compile(r"META-INF/MANIFEST\.MF")
-_POM = re.compile(r"META-INF/maven/[^/]+/[^/]+/pom\.xml")
 _ANDROID_MANIFEST = "AndroidManifest.xml"
-DOCUMENTS = (_JAR_MANIFEST, _POM, re.compile(re.escape(_ANDROID_MANIFEST)))
 # An aar has none of these: its classes are in a jar, and its libraries under jni/.
 _APP_MEMBER = re.compile(r"classes\d*\.dex|resources\.arsc|lib/[^/]+/[^/]+\.so")
 _BUNDLE_MANIFEST = "base/manifest/AndroidManifest.xml"
 # A blank line, a header, or the rest of the header above.
 _MANIFEST_LINE = re.compile(rb"|[\w-]{1,70}: .*| .*")
 _LONGEST_MANIFEST_LINE = 511
+
+_CLASS_MAGIC = 0xCAFEBABE
+# The class file version of Java N is N plus this.
+_VERSION_OFFSET = 44
+_TEXT = 1
+_CLASS = 7
+# By tag, the bytes of each other kind of constant (the Java Virtual Machine Specification, 4.4).
+_CONSTANT_BYTES = {3: 4, 4: 4, 5: 8, 6: 8, 8: 2, 9: 4, 10: 4, 11: 4, 12: 4, 15: 3, 16: 2, 17: 4, 18: 4, 19: 2, 20: 2}
+_TAKES_TWO_PLACES = (5, 6)
+
+
+@dataclass(frozen=True)
+class _JavaClasses:
+    defects: tuple[Defect, ...]
+    # The newest Java that any of them needs.
+    java: int | None
+    unparsed: tuple[str, ...]
 
 
 def read_manifest(tree: Tree) -> Manifest | None:
@@ -29,14 +50,14 @@ def read_manifest(tree: Tree) -> Manifest | None:
         return _jar(tree)
     if "classes.jar" not in tree.files and any(map(_APP_MEMBER.fullmatch, tree.files)):
         return Manifest(kind="apk")
-    classes = read_classes(tree)
+    classes = _read_classes(tree)
     # An aar states neither its name nor its version.
     return Manifest(kind="aar", defects=(*_android_manifest_defects(tree), *classes.defects), unparsed=classes.unparsed)
 
 
 def _jar(tree: Tree) -> Manifest | None:
-    poms = tree.matching(_POM)
-    manifests = tree.matching(_JAR_MANIFEST)
+    poms = tree.matching(POM)
+    manifests = tree.matching(JAR_MANIFEST)
     if not poms and not manifests and not any(path.startswith("ai/onnxruntime/") for path in tree.files):
         return None
     name = ""
@@ -50,7 +71,7 @@ def _jar(tree: Tree) -> Manifest | None:
         headers = HeaderParser().parsestr(tree.text(path))
         versions[path] = headers.get("Implementation-Version", "").strip()
     claims = tuple(Claim("version", version, path) for path, version in versions.items() if version)
-    classes = read_classes(tree)
+    classes = _read_classes(tree)
     return Manifest(
         kind="jar",
         name=name,
@@ -63,7 +84,7 @@ def _jar(tree: Tree) -> Manifest | None:
 
 
 def _jar_manifest_defects(tree: Tree) -> Iterator[Defect]:
-    for path in tree.matching(_JAR_MANIFEST):
+    for path in tree.matching(JAR_MANIFEST):
         for number, line in enumerate(tree.documents[path].splitlines(), 1):
             if len(line) > _LONGEST_MANIFEST_LINE or not _MANIFEST_LINE.fullmatch(line):
                 yield Defect("jar-manifest-invalid", path, (f"line {number}",))
@@ -82,3 +103,69 @@ def _android_manifest_defects(tree: Tree) -> Iterator[Defect]:
         return
     if root.tag != "manifest" or not root.get("package"):
         yield Defect("android-manifest-invalid", _ANDROID_MANIFEST, ("it names no package",))
+
+
+@dataclass(frozen=True)
+class _ClassFile:
+    java: int
+    uses: set[str]
+
+
+def _read_classes(tree: Tree) -> _JavaClasses:
+    defects = []
+    releases = []
+    # By the name of an absent class, the members that use it.
+    users: dict[str, list[str]] = defaultdict(list)
+    parsed_bytes = 0
+    for path, data in sorted(tree.sources.items()):
+        match = JAVA_CLASS.fullmatch(path)
+        if not match:
+            continue
+        parsed_bytes += len(data)
+        if parsed_bytes > limits.PARSED_SOURCES_BYTES:
+            raise LimitError(f"its classes of ORT are over {limits.limit_text(limits.PARSED_SOURCES_BYTES)}")
+        parsed = _parse(data)
+        if parsed is None:
+            defects.append(Defect("class-invalid", path))
+            continue
+        releases.append(parsed.java)
+        for name in parsed.uses:
+            if _same_product(name, match["name"]) and f"{match['jar'] or ''}{name}.class" not in tree.files:
+                users[name].append(path)
+    for name in sorted(users):
+        defects.append(Defect("class-absent", users[name][0], (name,)))
+    unparsed = [] if tree.quick else sorted(filter(JAVA_CLASS.fullmatch, tree.files - tree.sources.keys()))
+    return _JavaClasses(tuple(defects), max(releases, default=None), tuple(unparsed))
+
+
+def _same_product(name: str, user: str) -> bool:
+    """The classes of extensions and of genai use ORT's, which come in another jar."""
+    own_package = re.match(r"ai/onnxruntime/((extensions|genai)/)?", user)
+    return own_package is not None and name.startswith(own_package[0])
+
+
+def _parse(data: bytes) -> _ClassFile | None:
+    """Reads the table of constants. None for what is no class, or ends within that table."""
+    texts = {}
+    class_names = []
+    try:
+        magic, _, version, count = struct.unpack_from(">IHHH", data)
+        offset = 10
+        index = 1
+        while magic == _CLASS_MAGIC and index < count:
+            tag, number = struct.unpack_from(">BH", data, offset)
+            if tag == _TEXT:
+                texts[index] = data[offset + 3 : offset + 3 + number]
+                offset += 3 + number
+            elif tag == _CLASS:
+                class_names.append(number)
+                offset += 3
+            else:
+                offset += 1 + _CONSTANT_BYTES[tag]
+            index += 2 if tag in _TAKES_TWO_PLACES else 1
+        if magic != _CLASS_MAGIC or offset >= len(data):
+            return None
+        uses = {texts[number].decode(errors="replace") for number in class_names}
+    except (struct.error, KeyError):
+        return None
+    return _ClassFile(version - _VERSION_OFFSET, uses)

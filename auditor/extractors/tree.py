@@ -1,23 +1,22 @@
 """One pass over a package's members: libraries are read, documents kept, and the rest only verified."""
 
+import json
 import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from auditor import limits
 from auditor.binaries import sniff
 from auditor.binaries.forward import ForwardReader
 from auditor.binaries.streamed import read_quickly, read_streamed
 from auditor.errors import BinaryError, LimitError, ReadError
-from auditor.extractors.apple_heads import cpus_in
 from auditor.extractors.archives.compression import crc32
-from auditor.extractors.archives.kinds import is_closed_archive
+from auditor.extractors.archives.kinds import PACKED_HEAD_BYTES, ZIP_MAGICS, is_closed_archive, is_tar, may_be_packed
 from auditor.extractors.archives.members import Member
-from auditor.extractors.archives.tar import PACKED_HEAD_BYTES, is_tar, may_be_packed, tar_members
-from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
+from auditor.extractors.archives.zip import zip_members
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import companion, named_like_library, named_like_package
 from auditor.model.library import Library
@@ -57,6 +56,17 @@ class Tree:
 
     def text(self, path: str) -> str:
         return self.documents[path].decode("utf-8-sig", errors="replace")
+
+    def json_object(self, path: str) -> dict[str, Any]:
+        try:
+            parsed = json.loads(self.text(path))
+            # JSON can spell half of a surrogate pair, which no report could hold.
+            json.dumps(parsed, ensure_ascii=False).encode()
+        except (ValueError, RecursionError) as error:
+            raise ReadError(f"{path} is not valid JSON") from error
+        if not isinstance(parsed, dict):
+            raise ReadError(f"{path} is not a JSON object")
+        return parsed
 
 
 class TreeReader:
@@ -102,7 +112,7 @@ class TreeReader:
             if path in tree.files:
                 tree.problems.append(Problem(path, "is in the archive twice"))
             if _CONDA_PART.fullmatch(member.path):
-                self._read_nested(path, self._watched(member.chunks()), tar_members, prefix)
+                self._read_nested(path, self._watched(member.chunks()), _tar_members, prefix)
                 continue
             tree.files.add(path)
             tree.sizes[path] = member.size
@@ -123,7 +133,7 @@ class TreeReader:
             return True
         # A library's version may be anything, as in libssl.so.1.0.2k.
         may_be_library = named_like_library(path) or ".so." in posixpath.basename(path)
-        return not companion(path) and (may_be_library or named_like_package(path))
+        return (may_be_library or named_like_package(path)) and not companion(path)
 
     def _keeps(self, path: str) -> bool:
         if _XCFRAMEWORK.search(path):
@@ -179,7 +189,7 @@ class TreeReader:
         elif head.startswith(ZIP_MAGICS) or path.lower().endswith(".aar"):
             self._read_nested(path, chunks, zip_members, path + NESTED)
         elif _TARBALL.search(path) and is_tar(head):
-            self._read_nested(path, chunks, tar_members, path + NESTED)
+            self._read_nested(path, chunks, _tar_members, path + NESTED)
         elif self._keeps(path):
             self._keep(path, member.size, chunks)
         elif self._is_source(path) and self._has_room_for_source(member.size):
@@ -200,6 +210,8 @@ class TreeReader:
         elif self._keeps(path):
             self._keep(path, member.size, chunks)
         else:
+            from auditor.extractors.apple import cpus_in
+
             cpus = cpus_in(head)
             if cpus is not None:
                 self._tree.apple_cpus[path] = cpus
@@ -265,6 +277,12 @@ class _Summed:
             self.crc = crc32(chunk, self.crc)
             self.size += len(chunk)
             yield chunk
+
+
+def _tar_members(file: BinaryIO) -> Iterator[Member]:
+    from auditor.extractors.archives.tar import tar_members
+
+    return tar_members(file)
 
 
 def _drain(chunks: Iterator[bytes]) -> None:

@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 from auditor import limits
 from auditor.errors import FetchError, ReadError, describe
 from auditor.extractors import may_be_a_package, read_contents
-from auditor.extractors.archives.tar import PACKED_HEAD_BYTES
+from auditor.extractors.archives.kinds import PACKED_HEAD_BYTES
 from auditor.extractors.archives.zip import zip_members
-from auditor.extractors.nupkg import NUSPEC, parse_nuspec
+from auditor.extractors.patterns import NUSPEC
 from auditor.fetchers.base import Fetcher, RemoteFile
 from auditor.fetchers.names import matches_glob, tarball_stem
 from auditor.fetchers.once import Once
@@ -168,6 +168,8 @@ def _refuse_folder(error: OSError) -> None:
 
 def _read_nuspec(path: Path) -> Manifest | None:
     """None for a damaged package, which is reported when it is audited."""
+    from auditor.extractors.nupkg import parse_nuspec
+
     try:
         with path.open("rb") as stream:
             for member in zip_members(stream):

@@ -11,9 +11,9 @@ from typing import BinaryIO
 
 from auditor import limits
 from auditor.errors import ReadError
+from auditor.extractors.archives.kinds import ZIP_MAGICS, is_tar
 from auditor.extractors.archives.members import Member
-from auditor.extractors.archives.tar import is_tar, tar_members
-from auditor.extractors.archives.zip import ZIP_MAGICS, zip_members
+from auditor.extractors.archives.zip import zip_members
 from auditor.model.facts import NESTED, Contents
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_package, parse_file_name
 from auditor.model.manifest import Manifest
@@ -88,6 +88,8 @@ def _members(file: BinaryIO) -> Iterator[Member]:
     file.seek(0)
     if head.startswith(ZIP_MAGICS):
         return zip_members(file)
+    from auditor.extractors.archives.tar import tar_members
+
     return tar_members(file) if is_tar(head) else iter(())
 
 

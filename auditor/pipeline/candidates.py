@@ -15,8 +15,7 @@ from auditor import limits
 from auditor.binaries import sniff
 from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import may_be_a_package
-from auditor.extractors.archives.kinds import CANNOT_OPEN, is_closed_archive
-from auditor.extractors.archives.tar import PACKED_HEAD_BYTES
+from auditor.extractors.archives.kinds import CANNOT_OPEN, PACKED_HEAD_BYTES, is_closed_archive
 from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_library, named_like_package
 from auditor.pipeline.bundles import Unpacker, is_bundle

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from auditor import limits
 from auditor.errors import LimitError, ReadError
 from auditor.extractors import read_contents, read_folder
-from auditor.extractors.archives.zip import ZIP_MAGICS
+from auditor.extractors.archives.kinds import ZIP_MAGICS
 from auditor.fetchers import RemoteFile
 from auditor.fetchers.http.transfer import download, is_served, open_ranges, probe
 from auditor.model.facts import Contents

@@ -36,7 +36,7 @@ def depending(requirement):
 
 
 def test_each_defect_has_its_words():
-    sources = "".join(path.read_text() for path in Path(auditor.extractors.__file__).parent.glob("*.py"))
+    sources = "".join(path.read_text() for path in Path(auditor.extractors.__file__).parent.rglob("*.py"))
     assert set(re.findall(r'Defect\("([\w-]+)"', sources)) == set(HARMS)
 
 

@@ -9,7 +9,7 @@ import pytest
 from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
 from auditor.extractors.archives import compression
-from auditor.extractors.archives import zip as zips
+from auditor.extractors.archives.zip import zip_members
 from fixtures.libraries import pe
 from fixtures.packages import Link, zip_bytes
 from fixtures.samples import contents_of
@@ -23,7 +23,7 @@ class Pipe(io.BytesIO):
 
 
 def unpacked(data):
-    return {member.path: b"".join(member.chunks()) for member in zips.zip_members(io.BytesIO(data))}
+    return {member.path: b"".join(member.chunks()) for member in zip_members(io.BytesIO(data))}
 
 
 def with_directory_field(offset, layout, value, members=None):
@@ -35,7 +35,7 @@ def with_directory_field(offset, layout, value, members=None):
 
 @pytest.mark.parametrize("size", [0, 1, CHUNK_BYTES - 1, CHUNK_BYTES, CHUNK_BYTES + 1, 3 * CHUNK_BYTES])
 def test_output_that_ends_at_the_edge_of_a_chunk(size):
-    [member] = zips.zip_members(io.BytesIO(zip_bytes({"a": bytes(size)})))
+    [member] = zip_members(io.BytesIO(zip_bytes({"a": bytes(size)})))
     chunks = list(member.chunks())
     assert b"".join(chunks) == bytes(size)
     assert all(0 < len(chunk) <= CHUNK_BYTES for chunk in chunks)

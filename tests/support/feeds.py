@@ -17,7 +17,8 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
-from auditor.extractors.nupkg import NUSPEC, parse_nuspec
+from auditor.extractors.nupkg import parse_nuspec
+from auditor.extractors.patterns import NUSPEC
 from auditor.model.filenames import parse_file_name
 from tests.support.server import Response, as_json, redirect
 

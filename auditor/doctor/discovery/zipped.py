@@ -17,7 +17,7 @@ from auditor import limits
 from auditor.binaries.streamed import read_streamed
 from auditor.errors import ReadError
 from auditor.extractors.archives.members import chunks_of
-from auditor.extractors.bounded import BoundedReads
+from auditor.extractors.archives.zip import BoundedReads
 from auditor.model.library import Library
 
 # RuntimeError is for an encrypted member, and NotImplementedError, which is one, for an unknown method.

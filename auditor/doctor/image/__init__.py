@@ -10,18 +10,15 @@ from typing import BinaryIO
 
 from auditor.doctor.host import Host
 from auditor.doctor.image import bounds
-from auditor.doctor.image.choice import choose_image, image_cpu
 from auditor.doctor.image.disks import ImageDisk, UnpackedDisk
-from auditor.doctor.image.documents import Configuration, Start
-from auditor.doctor.image.keeping import Kept
+from auditor.doctor.image.keeping import Kept, Spool
 from auditor.doctor.image.layers import WHOLE, Layer, LayerReader, naming_layer
-from auditor.doctor.image.manifests import Blob, SavedImage, saved_images
-from auditor.doctor.image.spool import Spool
+from auditor.doctor.image.manifests import Blob, Configuration, SavedImage, Start, choose_image, image_cpu, saved_images
 from auditor.doctor.image.stores import FolderStore, Store, StreamStore, TarStore
 from auditor.doctor.image.system import host_of, starting_script
-from auditor.doctor.image.tar import BLOCK, is_tar_header
 from auditor.doctor.image.tree import FileTree
 from auditor.errors import ReadError, UsageError
+from auditor.extractors.archives.tar import BLOCK, is_tar_header
 from auditor.prose import listed
 
 STDIN = Path("-")

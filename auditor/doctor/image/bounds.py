@@ -27,8 +27,6 @@ SEARCH_PATH_ENTRIES = 1_000
 # Extended tar headers: one, and all of them.
 HEADER_BYTES = limits.MIB
 ALL_HEADER_BYTES = 256 * limits.MIB
-# What may follow the end of a tar archive.
-TRAILING_BYTES = 16 * limits.MIB
 
 
 class Budget:
@@ -53,6 +51,8 @@ class Budget:
             raise ReadError(f"the names of the image's files are over {limits.limit_text(NAME_BYTES)}")
 
     def spend_on_header(self, size: int) -> None:
+        if size > HEADER_BYTES:
+            raise ReadError(f"a file's tar headers are over {limits.limit_text(HEADER_BYTES)}")
         self._header_bytes += size
         if self._header_bytes > ALL_HEADER_BYTES:
             raise ReadError(f"the image's extended tar headers are over {limits.limit_text(ALL_HEADER_BYTES)}")

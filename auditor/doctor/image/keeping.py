@@ -3,20 +3,23 @@
 This is only a forecast. A file that was not kept and is needed after all costs a second pass over its layer.
 """
 
+import io
 import re
-from typing import BinaryIO, cast
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple, cast
 
 from auditor import limits
 from auditor.binaries.elf.excerpt import loader_parts
 from auditor.binaries.elf.headers import ELF_MAGIC
 from auditor.binaries.fatbin import copy_without_payloads
-from auditor.binaries.forward import ForwardReader
+from auditor.binaries.forward import CHUNK_BYTES, ForwardReader
 from auditor.doctor.discovery.walk import JAVA_ARCHIVES
 from auditor.doctor.host.disk import ORT_MARK
 from auditor.doctor.image import bounds
-from auditor.doctor.image.spool import Excerpt, ExcerptWriter, Spool
-from auditor.doctor.image.tar import TarEntry
 from auditor.errors import ReadError
+from auditor.extractors.archives.tar import TarEntry
 from auditor.model.filenames import companion
 from auditor.model.platforms import folder_platform, system_of
 from auditor.model.roles import PROVIDER, role_of_name
@@ -34,6 +37,59 @@ _DOCUMENT = re.compile(
     )$""",
     re.VERBOSE,
 )
+
+
+class Spooled(NamedTuple):
+    in_file: int
+    in_spool: int
+    size: int
+
+
+@dataclass(slots=True)
+class Excerpt:
+    """The parts of one file that were kept."""
+
+    size: int
+    # It has only what a loader reads of a library.
+    partial: bool
+    pieces: list[Spooled] = field(default_factory=list)
+
+
+class Spool:
+    """One temporary file for all that is set aside while the layers stream by."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = 0
+
+    def add(self, data: bytes, in_file: int = 0) -> Spooled:
+        piece = Spooled(in_file, self.size, len(data))
+        if self.size + len(data) > bounds.KEPT_BYTES:
+            raise ReadError(f"what must be kept of its libraries is over {limits.limit_text(bounds.KEPT_BYTES)}")
+        self._file.seek(self.size)
+        self._file.write(data)
+        self.size += len(data)
+        return piece
+
+    def read(self, piece: Spooled) -> bytes:
+        self._file.seek(piece.in_spool)
+        return self._file.read(piece.size)
+
+    def take_back(self, size: int) -> None:
+        """Forget all that was added since the spool had this size."""
+        self.size = size
+
+    def restore(self, excerpt: Excerpt) -> BinaryIO:
+        """The file at its full size, with holes where nothing was kept. The readers of libraries need a real one."""
+        copy = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+        for piece in excerpt.pieces:
+            copy.seek(piece.in_file)
+            self._file.seek(piece.in_spool)
+            for done in range(0, piece.size, CHUNK_BYTES):
+                copy.write(self._file.read(min(CHUNK_BYTES, piece.size - done)))
+        copy.truncate(excerpt.size)
+        copy.seek(0)
+        return copy
 
 
 class Kept:
@@ -62,7 +118,7 @@ class Kept:
             self._keep_for_loader(number, reader, size)
 
     def keep_whole(self, number: int, reader: ForwardReader, size: int) -> None:
-        writer = ExcerptWriter(self.spool, size)
+        writer = _ExcerptWriter(self.spool, size)
         writer.writelines(reader.chunks(size))
         self._note(number, writer.excerpt)
 
@@ -71,14 +127,14 @@ class Kept:
         if not role.startswith(PROVIDER):
             self.keep_whole(number, reader, size)
             return
-        writer = ExcerptWriter(self.spool, size)
+        writer = _ExcerptWriter(self.spool, size)
         copy_without_payloads(reader.chunks(size), cast(BinaryIO, writer))
         self._note(number, writer.excerpt)
 
     def _keep_jar(self, number: int, reader: ForwardReader, size: int) -> None:
         """A zip holds its members' names as plain text, but only its end proves that none is ORT's."""
         size_before = self.spool.size
-        writer = ExcerptWriter(self.spool, size)
+        writer = _ExcerptWriter(self.spool, size)
         tail = b""
         for chunk in reader.chunks(size):
             writer.write(chunk)
@@ -116,3 +172,36 @@ def _may_be_for_linux(path: str) -> bool:
     if promised and not any(system_of(platform) in ("linux", "musl") for platform in promised):
         return False
     return not companion(path)
+
+
+class _ExcerptWriter:
+    """Stands in for a file that is written from front to back. What a seek passes over is not kept."""
+
+    def __init__(self, spool: Spool, size: int) -> None:
+        self._spool = spool
+        self._position = 0
+        self.excerpt = Excerpt(size, partial=False)
+
+    def write(self, data: bytes) -> None:
+        piece = self._spool.add(data, self._position)
+        self._position += piece.size
+        pieces = self.excerpt.pieces
+        if pieces and pieces[-1].in_file + pieces[-1].size == piece.in_file:
+            pieces[-1] = pieces[-1]._replace(size=pieces[-1].size + piece.size)
+        else:
+            pieces.append(piece)
+
+    def writelines(self, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            self.write(chunk)
+
+    def seek(self, distance: int, whence: int) -> None:
+        if whence != io.SEEK_CUR:
+            raise io.UnsupportedOperation("seek")
+        self._position += distance
+
+    def truncate(self) -> None:
+        """The excerpt knows its size."""
+
+    def flush(self) -> None:
+        """The spool is flushed when it is read."""

@@ -1,22 +1,99 @@
-"""From an archive's manifests to one image: its layers, and how it starts."""
+"""From an archive's manifests to the one image to judge: its layers, and how it starts.
+
+The models hold only what doctor reads of the JSON documents. Go writes null for an empty list.
+"""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from auditor.doctor.image import bounds
-from auditor.doctor.image.documents import Configuration, Descriptor, DockerEntry, OciDocument
 from auditor.doctor.image.stores import Store
-from auditor.errors import ReadError
+from auditor.errors import ReadError, UsageError
+from auditor.model.platforms import cpu_of, parse_platform, parse_selector
+from auditor.prose import listed
 
 T = TypeVar("T")
 _DIGEST = re.compile(r"(sha256|sha512):([0-9a-f]{64,128})")
 _DIGEST_IN_NAME = re.compile(r"(?:blobs/sha256/|sha256:)?([0-9a-f]{64})(?:\.json)?")
 _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
+
+_IMAGE_CONFIGURATIONS = (
+    "",
+    "application/vnd.oci.image.config.v1+json",
+    "application/vnd.docker.container.image.v1+json",
+)
+
+# The same on every machine, unlike Docker's default.
+_DEFAULT_CPU = "x64"
+_GO_CPUS = {"386": "x86", "loong64": "loongarch64"}
+_NAMES_SHOWN = 8
+
+
+class _ImagePlatform(BaseModel):
+    os: str = "linux"
+    architecture: str = ""
+
+
+class _Descriptor(BaseModel):
+    digest: str
+    media_type: str = Field(default="", alias="mediaType")
+    platform: _ImagePlatform | None = None
+    annotations: dict[str, str] | None = None
+
+    @property
+    def is_attestation(self) -> bool:
+        """BuildKit lists provenance beside the images, as if it were one for an unknown platform."""
+        if self.platform and self.platform.os == "unknown":
+            return True
+        return (self.annotations or {}).get("vnd.docker.reference.type") == "attestation-manifest"
+
+
+class _OciDocument(BaseModel):
+    """An index has manifests. A manifest has a configuration and layers."""
+
+    manifests: list[_Descriptor] | None = None
+    config: _Descriptor | None = None
+    layers: list[_Descriptor] | None = None
+
+    @property
+    def is_runnable(self) -> bool:
+        """Signatures and bills of materials are stored as manifests too."""
+        if not self.config or self.config.media_type not in _IMAGE_CONFIGURATIONS:
+            return False
+        return not any(layer.media_type.endswith("json") for layer in self.layers or ())
+
+
+class _DockerEntry(BaseModel):
+    """One image in the manifest.json of `docker save`."""
+
+    config: str = Field(alias="Config")
+    layers: list[str] | None = Field(alias="Layers")
+    tags: list[str] | None = Field(default=None, alias="RepoTags")
+
+
+class Start(BaseModel):
+    """How the image's program is started."""
+
+    environment: list[str] | None = Field(default=None, alias="Env")
+    folder: str | None = Field(default=None, alias="WorkingDir")
+    user: str | None = Field(default=None, alias="User")
+    entrypoint: list[str] | None = Field(default=None, alias="Entrypoint")
+    command: list[str] | None = Field(default=None, alias="Cmd")
+
+
+class _LayerDigests(BaseModel):
+    # Of each layer once it is decompressed.
+    diff_ids: list[str] | None = None
+
+
+class Configuration(_ImagePlatform):
+    start: Start | None = Field(default=None, alias="config")
+    rootfs: _LayerDigests = _LayerDigests()
 
 
 class Blob(NamedTuple):
@@ -51,12 +128,48 @@ def saved_images(store: Store) -> list[SavedImage]:
     return list(distinct.values())
 
 
+def choose_image(images: Sequence[SavedImage], tag: str | None, platform: str | None) -> tuple[SavedImage, list[str]]:
+    """The image, and what was assumed in choosing it."""
+    if tag:
+        tagged = [image for image in images if any(_is_named(known, tag) for known in image.tags)]
+        if not tagged:
+            raise UsageError(f"--tag: it holds no image named '{tag}'; it has {_tags(images)}")
+        images = tagged
+    for_linux = [image for image in images if image.configuration.os == "linux"]
+    if not for_linux:
+        raise ReadError(f"it is an image for {images[0].configuration.os}, and --root reads only those for Linux")
+    cpus = list(dict.fromkeys(image_cpu(image.configuration.architecture) for image in for_linux))
+    assumed = []
+    if platform:
+        cpu = _asked_cpu(platform)
+    elif len(cpus) == 1:
+        cpu = cpus[0]
+    else:
+        cpu = _DEFAULT_CPU
+        assumed.append(f"The machine is {cpu}. The image is built for {listed(cpus)}; --platform names another.")
+    fitting = [image for image in for_linux if image_cpu(image.configuration.architecture) == cpu]
+    if not fitting:
+        advice = "leave out --platform" if len(cpus) == 1 else "name one of them with --platform"
+        raise UsageError(f"the image is built for {listed(cpus)}, not for {cpu}; {advice}")
+    if len({tuple(image.tags) for image in fitting}) > 1:
+        raise UsageError(f"it holds several images; name one with --tag: {_tags(fitting)}")
+    if len(fitting) > 1:
+        assumed.append(f"Of the {len(fitting)} images for {cpu} that have the same name, the first is the one to run.")
+    return fitting[0], assumed
+
+
+def image_cpu(architecture: str) -> str:
+    """Our name for Go's. Empty if the image does not say."""
+    known = parse_platform(f"linux-{_GO_CPUS.get(architecture, architecture)}")
+    return cpu_of(known[0]) if known else architecture
+
+
 def _oci_images(store: Store, name: str) -> list[SavedImage]:
-    return list(_OciWalk(store).images_in(_parse(store, Blob(name, ""), OciDocument), []))
+    return list(_OciWalk(store).images_in(_parse(store, Blob(name, ""), _OciDocument), []))
 
 
 def _docker_images(store: Store) -> Iterator[SavedImage]:
-    entries = _parse(store, Blob("manifest.json", ""), list[DockerEntry])
+    entries = _parse(store, Blob("manifest.json", ""), list[_DockerEntry])
     if len(entries) > bounds.IMAGES:
         raise ReadError(f"it names more than {bounds.IMAGES} images")
     for entry in entries:
@@ -74,7 +187,7 @@ class _OciWalk:
         self._store = store
         self._visits = 0
 
-    def images_in(self, document: OciDocument, tags: list[str], depth: int = 0) -> Iterator[SavedImage]:
+    def images_in(self, document: _OciDocument, tags: list[str], depth: int = 0) -> Iterator[SavedImage]:
         self._visits += 1
         if depth > bounds.INDEX_DEPTH or self._visits > bounds.IMAGES:
             raise ReadError(f"it names more than {bounds.IMAGES} images, or its indexes are nested too deeply")
@@ -89,9 +202,9 @@ class _OciWalk:
                 continue
             annotations = descriptor.annotations or {}
             names = [annotations[key] for key in _NAME_ANNOTATIONS if key in annotations]
-            yield from self.images_in(_parse(self._store, blob, OciDocument), tags + names, depth + 1)
+            yield from self.images_in(_parse(self._store, blob, _OciDocument), tags + names, depth + 1)
 
-    def _blob(self, descriptor: Descriptor) -> Blob:
+    def _blob(self, descriptor: _Descriptor) -> Blob:
         match = _DIGEST.fullmatch(descriptor.digest)
         if not match:
             raise ReadError(f"a manifest names '{descriptor.digest[:100]}', which is not a digest")
@@ -115,3 +228,22 @@ def _parse(store: Store, blob: Blob, kind: type[T]) -> T:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top"
         raise ReadError(f"{blob.name} is not a valid manifest or configuration: {place}: {first['msg']}") from error
+
+
+def _asked_cpu(platform: str) -> str:
+    """Docker's linux/arm64/v8 is as good as linux-arm64 or arm64."""
+    words = platform.strip().lower().split("/")[:2]
+    words[-1] = _GO_CPUS.get(words[-1], words[-1])
+    selector = parse_selector("/".join(words))[0]
+    return cpu_of(selector) or selector
+
+
+def _is_named(known: str, given: str) -> bool:
+    """Engines write app:1 as docker.io/library/app:1 or localhost/app:1, and app as app:latest."""
+    given = given.strip()
+    return f"/{known}".endswith((f"/{given}", f"/{given}:latest", f":{given}"))
+
+
+def _tags(images: Sequence[SavedImage]) -> str:
+    names = [image.tags[0] for image in images if image.tags]
+    return listed(names, _NAMES_SHOWN) or "no names"

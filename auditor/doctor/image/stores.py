@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
-from auditor.binaries.forward import CHUNK_BYTES, ForwardReader, Truncated
+from auditor.binaries.forward import ForwardReader, SeekingReader, Truncated
 from auditor.doctor.image import bounds
-from auditor.doctor.image.layers import WHOLE, Layer, LayerReader
-from auditor.doctor.image.streams import Unpacking
-from auditor.doctor.image.tar import BLOCK, TarEntry, clean_path, is_tar_header, tar_entries
+from auditor.doctor.image.layers import WHOLE, Layer, LayerReader, Unpacking, image_entries
+from auditor.doctor.image.tree import clean_path
 from auditor.errors import ReadError
 from auditor.extractors.archives.members import chunks_of
+from auditor.extractors.archives.tar import BLOCK, TarEntry, is_tar_header
 
 # What the top of a saved image holds. An archive that starts with anything else is a file system by itself.
 _IMAGE_MEMBER = re.compile(r"blobs|oci-layout|repositories|version|ingest|[\w.-]+\.json|(sha256[:-])?[0-9a-f]{64}.*")
@@ -110,19 +110,20 @@ class TarStore(_Archive):
 
     def __init__(self, layers: LayerReader, file: BinaryIO) -> None:
         super().__init__(layers)
-        self._source = _SeekingSource(file)
-        if not _is_saved_image(self._source.peek(_FIRST_BYTES)):
+        self._file = file
+        reader = SeekingReader(file)
+        if not _is_saved_image(reader.peek(_FIRST_BYTES)):
             self.is_file_system = True
-            self._members[WHOLE] = _Extent(0, self._source.size)
+            self._members[WHOLE] = _Extent(0, reader.size)
             return
-        for entry in tar_entries(self._source, bounds.Budget()):
-            self._note(entry, self._source.position)
+        for entry in image_entries(reader, bounds.Budget()):
+            self._note(entry, reader.position)
 
     def chunks(self, name: str) -> Iterator[bytes]:
         member = self._members[self._resolved(name)]
-        for done in range(0, member.size, CHUNK_BYTES):
-            self._source.skip_to(member.offset + done)
-            yield self._source.peek(min(CHUNK_BYTES, member.size - done))
+        reader = SeekingReader(self._file)
+        reader.skip_to(member.offset)
+        return reader.chunks(member.size)
 
 
 class StreamStore(_Archive):
@@ -141,7 +142,7 @@ class StreamStore(_Archive):
                 self._read[WHOLE] = layers.read_tar(WHOLE, reader)
                 self._members[WHOLE] = _Extent(0, reader.position)
                 return
-            for entry in tar_entries(reader, bounds.Budget()):
+            for entry in image_entries(reader, bounds.Budget()):
                 self._note(entry, reader.position)
                 if entry.kind == "file":
                     self._take(entry, reader)
@@ -179,27 +180,12 @@ class StreamStore(_Archive):
             self._failures[entry.path] = error
 
 
-class _SeekingSource:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.size = file.seek(0, os.SEEK_END)
-        self.position = 0
-
-    def peek(self, count: int) -> bytes:
-        self._file.seek(self.position)
-        return self._file.read(count)
-
-    def skip_to(self, position: int) -> bool:
-        self.position = min(position, self.size)
-        return position <= self.size
-
-
 def _is_saved_image(start: bytes) -> bool:
     """By the first names in a tar archive. The other kind is what `docker export` writes."""
     if not is_tar_header(start):
         raise ReadError("it is truncated, or not a tar archive; --root takes what `docker save` writes, or a folder")
     with suppress(Truncated):
-        for entry in tar_entries(ForwardReader(iter([start])), bounds.Budget()):
+        for entry in image_entries(ForwardReader(iter([start])), bounds.Budget()):
             top = entry.path.partition("/")[0]
             # macOS adds files of its own to a folder that is packed by hand.
             if top and not top.startswith(("._", ".DS_Store")) and not _IMAGE_MEMBER.fullmatch(top):

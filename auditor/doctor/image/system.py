@@ -9,7 +9,7 @@ from auditor.doctor.host import Host
 from auditor.doctor.host.disk import Disk
 from auditor.doctor.host.folders import default_folders, loader_cache
 from auditor.doctor.image import bounds
-from auditor.doctor.image.documents import Start
+from auditor.doctor.image.manifests import Start
 from auditor.doctor.library_cache import LibraryCache
 from auditor.errors import ReadError
 from auditor.model.library import Library, VersionNeed

@@ -1,12 +1,13 @@
 """The names in an image's file system. Links are resolved inside it, and nothing can lead out."""
 
+import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from auditor import limits
 from auditor.doctor.image import bounds
-from auditor.doctor.image.tar import Kind, clean_path
 from auditor.errors import ReadError
+from auditor.extractors.archives.tar import Kind
 
 # A folder is a dict, a symbolic link is its target, and a file is its number. Objects would take twice the memory.
 Folder = dict[str, "TreeNode"]
@@ -153,3 +154,13 @@ class FileTree:
         if self._folder_count > bounds.FOLDERS:
             raise ReadError(f"the image has more than {bounds.FOLDERS} folders")
         return {}
+
+
+def clean_path(path: str) -> str:
+    """From the archive's top, without a slash at either end. Empty for the top itself."""
+    if "/." in path or "//" in path or path.startswith((".", "/")):
+        cleaned = posixpath.normpath(path.lstrip("/"))
+        if cleaned == ".." or cleaned.startswith("../"):
+            raise ReadError(f"the entry {path[:200]} would be unpacked outside the image")
+        return "" if cleaned == "." else cleaned
+    return path.removesuffix("/")

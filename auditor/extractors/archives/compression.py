@@ -5,17 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-import zstandard
-
 from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
 
 try:
     # Twice as fast as zlib. It has no wheel for Windows on arm64.
-    from isal import igzip as gzip
     from isal import isal_zlib as zlib
 except ImportError:
-    import gzip
     import zlib
 
 crc32 = zlib.crc32
@@ -39,8 +35,10 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     head = file.read(len(_ZSTD_MAGIC))
     file.seek(0)
     if head.startswith(_GZIP_MAGIC):
-        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+        return _gzip_file(file)
     if head.startswith(_ZSTD_MAGIC):
+        import zstandard
+
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     if head.startswith(_BZIP2_MAGIC):
         return bz2.BZ2File(file)
@@ -61,10 +59,24 @@ def reporting_damage(what: str) -> Iterator[None]:
     """Turns what a decompressor raises into a ReadError about `what`."""
     try:
         yield
-    except (EOFError, InflateError, zstandard.ZstdError) as error:
-        raise ReadError(f"{what} is truncated or damaged ({error})") from error
-    except OSError as error:
-        # gzip and bz2 report bad data as an OSError too. A fault of the disk has an error number.
-        if error.errno is not None:
+    except Exception as error:
+        if not _is_damage(error):
             raise
         raise ReadError(f"{what} is truncated or damaged ({error})") from error
+
+
+def _gzip_file(file: IO[bytes]) -> IO[bytes]:
+    try:
+        from isal.igzip import GzipFile
+    except ImportError:
+        from gzip import GzipFile
+    return cast(IO[bytes], GzipFile(fileobj=file, mode="rb"))
+
+
+def _is_damage(error: Exception) -> bool:
+    import zstandard
+
+    if isinstance(error, OSError):
+        # gzip and bz2 report bad data as an OSError too. A fault of the disk has an error number.
+        return error.errno is None
+    return isinstance(error, EOFError | InflateError | zstandard.ZstdError)

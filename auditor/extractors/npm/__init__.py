@@ -1,4 +1,4 @@
-"""npm tarballs."""
+"""npm tarballs: what a package.json states, which files it names, and what npm would refuse in it."""
 
 import posixpath
 import re
@@ -6,15 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from auditor.errors import ReadError
-from auditor.extractors import mobile_builds, npm_format
-from auditor.extractors.json_objects import parse_json_object
 from auditor.extractors.npm.scripts import REQUIRE_ENDINGS, follow_scripts, resolve
+from auditor.extractors.patterns import GRADLE_FILE, PACKAGE_JSON, PODSPEC
 from auditor.extractors.tree import Tree
-from auditor.model.manifest import Claim, Defect, Dependency, Manifest, Reference, ReferenceKind
+from auditor.model.manifest import Claim, Defect, Dependency, Manifest, MobileDependency, Reference, ReferenceKind
 
-PACKAGE_JSON = re.compile(r"[^/]+/package\.json")
-DOCUMENTS = (PACKAGE_JSON, mobile_builds.GRADLE, mobile_builds.PODSPEC)
-SCRIPT = re.compile(r"[^/]+/(?!node_modules/).+\.[cm]?js")
 _TYPES_ENDINGS = ("", ".d.ts", "/index.d.ts")
 _BUNDLER_ENDINGS = (*REQUIRE_ENDINGS, ".mjs", ".cjs", ".jsx", ".ts", ".tsx", "/index.ts", "/index.tsx")
 # Fields that only bundlers and CDNs read.
@@ -24,20 +20,34 @@ _NODE_CONDITIONS = ("node", "node-addons", "require", "import", "default")
 _INSTALL_HOOKS = ("preinstall", "install", "postinstall")
 _NODE_COMMAND = re.compile(r"\s*node\s+([\w./][\w./-]*)(\s[^|;]*)?")
 
+_NAME = re.compile(r"(@[a-z0-9][a-z0-9._-]*/)?[a-z0-9][a-z0-9._-]*")
+_LONGEST_NAME = 214
+_NUMBER = r"(0|[1-9]\d*)"
+_LABEL = rf"({_NUMBER}|\d*[A-Za-z-][0-9A-Za-z-]*)"
+# npm drops a leading v or = before it parses a version.
+_SEMVER = re.compile(rf"[=v]*{_NUMBER}\.{_NUMBER}\.{_NUMBER}(-{_LABEL}(\.{_LABEL})*)?(\+[0-9A-Za-z.-]+)?")
+_LONGEST_VERSION = 256
+# A protocol of another package manager, or what is neither a range nor a tag, such as $(Version). Addresses pass.
+_UNUSABLE_REQUIREMENT = re.compile(r"(workspace|link|catalog):|(?=[^:/]*$).*[$%{}@#&,;?]")
+_BINDING = re.compile(r".*/(?P<os>win32|linux|darwin)/(?P<cpu>\w+)/[^/]+\.node")
+
+_COORDINATES = re.compile(r"""["'](?P<name>com\.microsoft\.onnxruntime:[\w.-]+):(?P<version>[^"'@\n]{1,80})""")
+_POD = re.compile(r"""\.dependency[ (]["'](?P<name>onnxruntime[\w-]{0,80})["'](?P<version>[^#\n]{0,80})""")
+
 
 def read_manifest(tree: Tree) -> Manifest | None:
     found = tree.matching(PACKAGE_JSON)
     if not found:
         return None
     path = found[0]
-    package = parse_json_object(tree.text(path), path)
+    package = tree.json_object(path)
     name = package.get("name")
     version = package.get("version")
     needed = package.get("dependencies") or {}
     if not isinstance(name, str) or not isinstance(version, str) or not isinstance(needed, dict):
         raise ReadError(f"{path} states no name or no version, or its dependencies are no object")
 
-    defects = list(npm_format.defects(tree, path, package))
+    defects = list(_package_json_defects(tree, path, package))
     entries = _node_entries(tree, path, package)
     defects += [Defect("entry-empty", entry) for entry in entries if not tree.sizes[entry]]
     for script in _install_scripts(path, package):
@@ -58,7 +68,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
         outside_imports=tuple(dict.fromkeys(each for each in followed.outside if each.name not in provided)),
         unparsed=tuple(followed.unparsed),
         downloads=tuple(followed.downloads),
-        mobile_dependencies=tuple(dict.fromkeys(mobile_builds.dependencies(tree))),
+        mobile_dependencies=tuple(dict.fromkeys(_mobile_dependencies(tree))),
     )
 
 
@@ -67,7 +77,7 @@ def references(tree: Tree) -> Iterator[Reference]:
     if not found:
         return
     path = found[0]
-    package = parse_json_object(tree.text(path), path)
+    package = tree.json_object(path)
     main = package.get("main")
     # Node ignores main once there are exports, and falls back on index.js when main is not found.
     if isinstance(main, str) and "exports" not in package:
@@ -166,3 +176,56 @@ def _provided(tree: Tree, path: str, package: dict[str, Any]) -> set[str]:
         if match:
             provided.add(match[1])
     return provided
+
+
+def _package_json_defects(tree: Tree, path: str, package: dict[str, Any]) -> Iterator[Defect]:
+    """Where it says what npm refuses to publish or to install."""
+    name = package["name"]
+    version = package["version"]
+    if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
+        yield Defect("name-invalid", path, (name[:120],))
+    if len(version) > _LONGEST_VERSION or not _SEMVER.fullmatch(version.strip()):
+        yield Defect("version-invalid", path, (version[:80],))
+    if package.get("private"):
+        yield Defect("marked-private", path)
+    if tree.has_dot_folder:
+        yield Defect("dot-folder", path)
+    for needed, wanted in (package.get("dependencies") or {}).items():
+        if _UNUSABLE_REQUIREMENT.match(str(wanted)):
+            yield Defect("requirement-invalid", path, (f"{needed} {wanted}"[:160],))
+    refused = set()
+    for library in tree.libraries:
+        binding = _BINDING.fullmatch(library.path)
+        if binding and not all(_admits(package.get(field), binding[field]) for field in ("os", "cpu")):
+            refused.add(f"{binding['os']}/{binding['cpu']}")
+    if refused:
+        yield Defect("platform-refused", path, tuple(sorted(refused)))
+
+
+def _admits(field: Any, value: str) -> bool:
+    """`os` and `cpu` list what is allowed or, after a !, what is not."""
+    if isinstance(field, str):
+        field = [field]
+    if not isinstance(field, list) or field == ["any"]:
+        return True
+    allowed = [entry for entry in field if not str(entry).startswith("!")]
+    return f"!{value}" not in field and (value in allowed or not allowed)
+
+
+def _mobile_dependencies(tree: Tree) -> Iterator[MobileDependency]:
+    """The ONNX Runtime packages that a React Native package's Gradle file and podspec ask for."""
+    for path in tree.matching(GRADLE_FILE):
+        for match in _uncommented_matches(_COORDINATES, tree.text(path), ("//", "/*", "*")):
+            yield MobileDependency(path, match["name"], match["version"])
+    for path in tree.matching(PODSPEC):
+        for match in _uncommented_matches(_POD, tree.text(path), ("#",)):
+            yield MobileDependency(path, match["name"], match["version"].strip(" \r,'\")"))
+
+
+def _uncommented_matches(
+    pattern: re.Pattern[str], text: str, comment_starts: tuple[str, ...]
+) -> Iterator[re.Match[str]]:
+    for line in text.splitlines():
+        match = pattern.search(line)
+        if match and not line.lstrip().startswith(comment_starts):
+            yield match

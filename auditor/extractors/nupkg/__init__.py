@@ -8,12 +8,12 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from auditor.errors import ReadError
+from auditor.extractors.patterns import NUSPEC
 from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.model.facts import NESTED
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest
 
-NUSPEC = re.compile(r"[^/]+\.nuspec", re.IGNORECASE)
 _ID = re.compile(r"\w+([.-]\w+)*")
 _LONGEST_ID = 100
 _VERSION = r"\d+(\.\d+){0,3}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z.-]+)?"

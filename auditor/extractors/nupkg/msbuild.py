@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+from auditor.extractors.patterns import MSBUILD_FILE
 from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml
 from auditor.model.manifest import Reference, ReferenceKind
 
-BUILD_FILE = re.compile(r"build\w*/.*\.(props|targets)", re.IGNORECASE)
 _HERE = "$(msbuildthisfiledirectory)"
 _CPP_SETTINGS = ("AdditionalIncludeDirectories", "AdditionalDependencies", "AdditionalLibraryDirectories")
 _GUARDS_KEPT = 32
@@ -41,7 +41,7 @@ def references(tree: Tree) -> Iterator[Reference]:
 
 def _projects(tree: Tree) -> Iterator[tuple[str, Element]]:
     """One at a time, as a parsed project takes many times the size of its text."""
-    for path in tree.matching(BUILD_FILE):
+    for path in tree.matching(MSBUILD_FILE):
         yield path, parse_xml(tree.documents[path], path)
 
 

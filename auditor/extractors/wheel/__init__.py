@@ -15,22 +15,21 @@ from packaging.tags import parse_tag
 
 from auditor import limits
 from auditor.errors import LimitError, ReadError
-from auditor.extractors.python_statements import marker_environment
+from auditor.extractors.patterns import (
+    PYTHON_BUILD_INFO,
+    PYTHON_PRELOAD,
+    WHEEL_ENTRY_POINTS,
+    WHEEL_FILE,
+    WHEEL_METADATA,
+)
 from auditor.extractors.tree import Tree
-from auditor.extractors.wheel import specification as wheel_format
-from auditor.extractors.wheel.imports import follow_imports, module_files, parse_python
+from auditor.extractors.wheel import specification
+from auditor.extractors.wheel.imports import follow_imports, marker_environment, module_files, parse_python
 from auditor.model.filenames import tag_platforms
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest, Reference
 from auditor.model.platforms import system_of
 
-_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
-_WHEEL = re.compile(r"[^/]+\.dist-info/WHEEL")
-_ENTRY_POINTS = re.compile(r"[^/]+\.dist-info/entry_points\.txt")
-_BUILD_INFO = re.compile(r"onnxruntime/(__init__|capi/version_info|capi/build_and_package_info)\.py")
-_PRELOAD = re.compile(r"onnxruntime/capi/_ld_preload\.py")
 _ORT_INIT = "onnxruntime/__init__.py"
-DOCUMENTS = (_METADATA, _WHEEL, _ENTRY_POINTS, _BUILD_INFO, _PRELOAD)
-RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _SCRIPT_TARGET = re.compile(r"(?P<module>[\w.]+)\s*:\s*[\w.]+(\s*\[.*\])?")
 
 _TOPICS: dict[str, Literal["cuda", "cudnn", "version"]] = {
@@ -41,7 +40,7 @@ _TOPICS: dict[str, Literal["cuda", "cudnn", "version"]] = {
 
 
 def read_manifest(tree: Tree) -> Manifest | None:
-    found = tree.matching(_METADATA)
+    found = tree.matching(WHEEL_METADATA)
     if len(found) != 1:
         return None
     path = found[0]
@@ -50,7 +49,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
     version = _header(metadata, "Version")
     if not name or not version:
         raise ReadError(f"{path} states no name or no version")
-    defects = list(wheel_format.defects(tree, posixpath.dirname(path), metadata))
+    defects = list(specification.defects(tree, posixpath.dirname(path), metadata))
     tags = _tags(tree)
     systems = {system_of(platform) for platform in tag_platforms(tags)}
     system = systems.pop() if len(systems) == 1 else ""
@@ -75,9 +74,9 @@ def read_manifest(tree: Tree) -> Manifest | None:
 
 def references(tree: Tree) -> Iterator[Reference]:
     """The module of each console script, where it is the wheel's own."""
-    if len(tree.matching(_METADATA)) != 1:
+    if len(tree.matching(WHEEL_METADATA)) != 1:
         return
-    for path in tree.matching(_ENTRY_POINTS):
+    for path in tree.matching(WHEEL_ENTRY_POINTS):
         for target in _scripts(tree.text(path)) or ():
             match = _SCRIPT_TARGET.fullmatch(target)
             if match and f"{match['module'].partition('.')[0]}/__init__.py" in tree.files:
@@ -95,7 +94,7 @@ def _oldest_python(tags: tuple[str, ...]) -> tuple[int, int]:
 
 def _tags(tree: Tree) -> tuple[str, ...]:
     lines: list[str] = []
-    for path in tree.matching(_WHEEL):
+    for path in tree.matching(WHEEL_FILE):
         lines += HeaderParser().parsestr(tree.text(path)).get_all("Tag", [])
     if sum(map(len, lines)) > limits.NAME_BYTES:
         raise LimitError(f"its tags are over the limit of {limits.NAME_BYTES} bytes")
@@ -157,7 +156,7 @@ def _may_apply(marker: Marker | None, system: str) -> bool:
 
 
 def _script_defects(tree: Tree) -> Iterator[Defect]:
-    for path in tree.matching(_ENTRY_POINTS):
+    for path in tree.matching(WHEEL_ENTRY_POINTS):
         targets = _scripts(tree.text(path))
         if targets is None:
             yield Defect("entry-points-invalid", path, ("a line that is neither a section nor a setting",))
@@ -188,7 +187,7 @@ def _scripts(text: str) -> list[str] | None:
 
 
 def _build_claims(tree: Tree) -> Iterator[Claim]:
-    for path in tree.matching(_BUILD_INFO):
+    for path in tree.matching(PYTHON_BUILD_INFO):
         for statement in _syntax(tree, path).body:
             match statement:
                 case ast.Assign([ast.Name(name)], ast.Constant(str(value))) if name in _TOPICS and value[:1].isdigit():
@@ -197,7 +196,7 @@ def _build_claims(tree: Tree) -> Iterator[Claim]:
 
 def _preloads(tree: Tree) -> Iterator[str]:
     """Old Linux wheels strip CUDA from their providers' imports, and load it with ctypes instead."""
-    for path in tree.matching(_PRELOAD):
+    for path in tree.matching(PYTHON_PRELOAD):
         for node in ast.walk(_syntax(tree, path)):
             match node:
                 case ast.Call(ast.Name("CDLL") | ast.Attribute(attr="CDLL"), [ast.Constant(str(library)), *_]):
