@@ -3,7 +3,7 @@
 import bz2
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
@@ -43,6 +43,11 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     if head.startswith(_BZIP2_MAGIC):
         return bz2.BZ2File(file)
     return file
+
+
+def inflater_after(window: bytes) -> Any:
+    """For a raw deflate stream that may copy from `window`. It raises InflateError."""
+    return zlib.decompressobj(-zlib.MAX_WBITS, zdict=window)
 
 
 def inflated(packed: Iterator[bytes]) -> Iterator[bytes]:

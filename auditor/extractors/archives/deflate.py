@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from auditor import limits
+from auditor.extractors.archives.compression import InflateError, inflater_after
 from auditor.model.packed import Piece
 
 _WINDOW_BYTES = 1 << 15
@@ -25,19 +26,23 @@ _SHORT_TRY_BYTES = 2_048
 # A block's first bits, lowest first: not the last block, with its own Huffman codes, any number of length codes
 # (the dots), and all 30 distance codes. Blocks with fewer are rare in a library, and the next block will do.
 _CODED_BLOCK = re.compile(r"(?=001.....10111)")
-_FIXED_CODES = 1
+_FIXED_CODES, _OWN_CODES = 1, 2
+# A block with its own codes lists, from this bit on, up to 19 code lengths of 3 bits each.
+_LENGTHS_AT = 17
+_HEADER_BYTES = 11
+# The share of all codes that one of each length takes, in 128ths. Length 0 is for a symbol that is not used.
+_CODE_SHARES = (0, 64, 32, 16, 8, 4, 2, 1)
 
 
 def inflate_part(part: bytes, *, ends_stream: bool) -> Piece | None:
     """All that `part` holds from its first block on. None if no block is found."""
     long_tries = 0
     for start in islice(_likely_starts(part), _MOST_TRIES):
-        first_bytes = memoryview(part)[: start // 8 + _SHORT_TRY_BYTES]
-        if _inflate(first_bytes, start, _FIRST_FILL, must_end=None) is None:
+        if not _has_sound_header(part, start) or not _starts_well(part, start):
             continue
-        first = _inflate(memoryview(part), start, _FIRST_FILL, must_end=ends_stream)
+        first = _inflate(part, start, _FIRST_FILL, must_end=ends_stream)
         if first is not None:
-            second = _inflate(memoryview(part), start, _SECOND_FILL, must_end=ends_stream)
+            second = _inflate(part, start, _SECOND_FILL, must_end=ends_stream)
             return None if second is None else Piece(first, second)
         long_tries += 1
         if long_tries == _MOST_LONG_TRIES:
@@ -66,16 +71,42 @@ def _likely_starts(part: bytes) -> Iterator[int]:
             yield 8 * offset + bit_match.start()
 
 
-def _inflate(part: memoryview, start: int, fill: int, *, must_end: bool | None) -> bytes | None:
+def _has_sound_header(part: bytes, start: int) -> bool:
+    """A block's code lengths must use up all codes. This cheap test rules out nearly every false start."""
+    index, bit = divmod(start, 8)
+    header = int.from_bytes(part[index : index + _HEADER_BYTES], "little") >> bit
+    if (header >> 1) & 3 != _OWN_CODES:
+        return True
+    count = 4 + ((header >> (_LENGTHS_AT - 4)) & 15)
+    lengths = header >> _LENGTHS_AT
+    shares = 0
+    for _ in range(count):
+        shares += _CODE_SHARES[lengths & 7]
+        lengths >>= 3
+    return shares == 128
+
+
+def _starts_well(part: bytes, start: int) -> bool:
+    """The short try is left to zlib itself, which is strict about a block's codes."""
+    index, bit = divmod(start, 8)
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS, zdict=bytes([_FIRST_FILL]) * _WINDOW_BYTES)
+    try:
+        inflater.decompress(_lead_in(part[index], bit, _FIRST_FILL) + part[index + 1 : index + _SHORT_TRY_BYTES])
+    except zlib.error:
+        return False
+    return not inflater.unused_data
+
+
+def _inflate(part: bytes, start: int, fill: int, *, must_end: bool) -> bytes | None:
     """From the bit `start` on, after a window full of `fill`. None unless it inflates, and ends as `must_end` says."""
     index, bit = divmod(start, 8)
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS, zdict=bytes([fill]) * _WINDOW_BYTES)
+    inflater = inflater_after(bytes([fill]) * _WINDOW_BYTES)
     try:
         inflater.decompress(_lead_in(part[index], bit, fill))
-        output = inflater.decompress(part[index + 1 :], _MOST_OUTPUT_BYTES)
-    except zlib.error:
+        output: bytes = inflater.decompress(memoryview(part)[index + 1 :], _MOST_OUTPUT_BYTES)
+    except InflateError:
         return None
-    if inflater.unused_data or len(output) == _MOST_OUTPUT_BYTES or must_end not in (None, inflater.eof):
+    if inflater.unused_data or len(output) == _MOST_OUTPUT_BYTES or inflater.eof != must_end:
         return None
     return output
 

@@ -207,13 +207,15 @@ def _read_module(source: bytes, member: str, system: str) -> _ParsedModule:
 
 def _members_by_module(tree: Tree) -> dict[str, str]:
     members: dict[str, str] = {}
+    folders = set()
     for member in sorted(tree.files):
         match = _MODULE_FILE.fullmatch(installed_path(member))
         if not match or NESTED in member:
             continue
         members[match["stem"].removesuffix("/__init__").replace("/", ".")] = member
         folder = posixpath.dirname(match["stem"])
-        while folder.strip("/"):
+        while folder.strip("/") and folder not in folders:
+            folders.add(folder)
             members.setdefault(folder.replace("/", "."), "")
             folder = posixpath.dirname(folder)
     return members
