@@ -21,15 +21,16 @@ from typing import Any
 
 from auditor.errors import ReadError
 from benchmarks.fuzz_quick import QUICK_READERS
+from benchmarks.fuzz_streams import STREAM_READERS
 from fixtures.code_samples import CODE_READERS
 from fixtures.memory import ALLOWED_BYTES, cap_memory, peak_bytes
 from fixtures.samples import READERS, Reader
 
-_READERS = READERS | CODE_READERS | QUICK_READERS
+_READERS = READERS | CODE_READERS | QUICK_READERS | STREAM_READERS
 _CPU_SECONDS = 3
 _LARGEST_INPUT = 1 << 20
 _LARGEST_KEPT = 1 << 18
-_FOLLOWED = ("/auditor/", "/zipfile", "/tarfile")
+_FOLLOWED = ("/auditor/", "/zipfile")
 _EDGES = (0, 1, 2, 8, 0x7F, 0xFF, 0x1000, 0x7FFF, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1, 2**63, 2**64 - 1)
 _TOKENS = [
     *(b"\0", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf"),

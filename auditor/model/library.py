@@ -94,6 +94,7 @@ class Library:
     # Whether an ELF file is a program, or is flagged so that dlopen refuses it.
     refuses_dlopen: bool | None = None
     # Whether a DLL matches its Authenticode signature, or a Mach-O slice its page hashes.
+    # --quick leaves it None for a DLL that is signed, and leaves out the signer.
     signature: SignatureState | None = None
     # Which of numpy.core and numpy._core a Python module names. One built for NumPy 1 names only the first.
     numpy_modules: tuple[str, ...] | None = None

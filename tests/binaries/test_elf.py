@@ -117,3 +117,11 @@ def test_names_that_share_one_string_are_bounded():
     symbols = {f"lib{'a' * 8000}.so:V_{number}": [f"s{number}"] for number in range(600)}
     with pytest.raises(BinaryError, match="its names are over"):
         read(elf("a.so", symbols=symbols))
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"), [(b"\x7fELF\x03\x01" + bytes(99), "word size"), (b"\x7fELF\x02\x01" + bytes(50), "cut short")]
+)
+def test_a_header_that_does_not_parse(data, reason):
+    with pytest.raises(BinaryError, match=reason):
+        read(data)

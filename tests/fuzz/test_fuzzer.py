@@ -4,6 +4,7 @@ import pytest
 
 from auditor.errors import ReadError
 from benchmarks.fuzz_quick import QUICK_READERS
+from benchmarks.fuzz_streams import STREAM_READERS
 from fixtures.samples import Reader
 
 fuzzer = pytest.importorskip("benchmarks.fuzz", reason="the fuzzer needs a POSIX system", exc_type=ImportError)
@@ -41,3 +42,9 @@ def test_the_samples_of_the_quick_readers_take_the_quick_paths():
     ends, deflate = QUICK_READERS["elf-ends"], QUICK_READERS["deflate"]
     assert all(library.partial for sample in ends.samples() for library in ends.read(sample))
     assert all(map(deflate.read, deflate.samples()))
+
+
+@pytest.mark.parametrize("name", STREAM_READERS)
+def test_the_samples_of_the_stream_readers_are_read_truly(name):
+    for sample in STREAM_READERS[name].samples():
+        STREAM_READERS[name].read(sample)
