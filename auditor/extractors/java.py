@@ -124,7 +124,7 @@ def _read_classes(tree: Tree) -> _JavaClasses:
         parsed_bytes += len(data)
         if parsed_bytes > limits.PARSED_SOURCES_BYTES:
             raise LimitError(f"its classes of ORT are over {limits.limit_text(limits.PARSED_SOURCES_BYTES)}")
-        parsed = _parse(data)
+        parsed = _parse_class(data)
         if parsed is None:
             defects.append(Defect("class-invalid", path))
             continue
@@ -144,7 +144,7 @@ def _same_product(name: str, user: str) -> bool:
     return own_package is not None and name.startswith(own_package[0])
 
 
-def _parse(data: bytes) -> _ClassFile | None:
+def _parse_class(data: bytes) -> _ClassFile | None:
     """Reads the table of constants. None for what is no class, or ends within that table."""
     texts = {}
     class_names = []

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, BinaryIO
 
 from auditor.binaries.bounds import parsing, read_table
-from auditor.binaries.elf.headers import HEADER_BYTES, NOTE_BYTES, ElfHeader, of_type
+from auditor.binaries.elf.headers import HEADER_BYTES, NOTE_BYTES, ElfHeader, Segment, of_type
 from auditor.binaries.elf.tables import ElfTables, version_definitions, version_needs, watched_names
 from auditor.binaries.fatbin import read_gpu_code, with_relocatable_ptx
 from auditor.binaries.strings import with_string_facts
@@ -102,7 +102,7 @@ def _system_shown(needed: Collection[str], notes: Iterable[bytes]) -> str:
     return ""
 
 
-def _stack_flags(segments: Iterable[Any]) -> str | None:
+def _stack_flags(segments: Iterable[Segment]) -> str | None:
     """The flags of the last PT_GNU_STACK among the program headers, such as RW."""
     stacks = of_type(segments, "PT_GNU_STACK")
     if not stacks:

@@ -10,11 +10,11 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from auditor import limits
 from auditor.binaries import read_libraries
-from auditor.binaries.elf.headers import ByteRange, ElfHeader, of_type
+from auditor.binaries.elf.headers import ByteRange, ElfHeader, Segment, of_type
 from auditor.binaries.forward import ForwardReader
 from auditor.errors import BinaryError
 from auditor.model.library import Library
@@ -167,7 +167,7 @@ def _placed(piece: Piece, front: bytes) -> Piece:
     return piece
 
 
-def _dynamic_segment(front: bytes) -> Any | None:
+def _dynamic_segment(front: bytes) -> Segment | None:
     """None unless the file has the word size and the byte order of x86-64."""
     try:
         header = ElfHeader(front)

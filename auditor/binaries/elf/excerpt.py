@@ -6,10 +6,10 @@ set aside, and the ordinary reader parses those that are needed.
 
 from bisect import bisect_right
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from auditor import limits
-from auditor.binaries.elf.headers import NOTE_BYTES, ByteRange, ElfHeader, of_type, room_of, tag_value
+from auditor.binaries.elf.headers import NOTE_BYTES, ByteRange, ElfHeader, Segment, of_type, room_of, tag_value
 from auditor.binaries.forward import ForwardReader, Truncated
 from auditor.errors import BinaryError
 
@@ -69,7 +69,7 @@ def _hold(reader: ForwardReader, size: int, dynamic: ByteRange) -> list[Part]:
     return held
 
 
-def _parts(held: list[Part], header: ElfHeader, segments: list[Any]) -> list[Part]:
+def _parts(held: list[Part], header: ElfHeader, segments: list[Segment]) -> list[Part]:
     if len(segments) > _MOST_SEGMENTS:
         raise _NotHeld
     wanted = [ByteRange(0, header.size), header.segment_table()]
@@ -81,7 +81,7 @@ def _parts(held: list[Part], header: ElfHeader, segments: list[Any]) -> list[Par
     return [Part(each.start, _cut(held, each)) for each in _merged(wanted)]
 
 
-def _tables(tags: defaultdict[str, list[int]], loads: list[Any]) -> list[ByteRange]:
+def _tables(tags: defaultdict[str, list[int]], loads: list[Segment]) -> list[ByteRange]:
     """No table runs past its segment."""
     addresses = sorted(tag_value(tags, tag) for tag in ("DT_STRTAB", *_UNSIZED_TABLES, *_OTHER_ADDRESSES) if tags[tag])
     sizes = {"DT_STRTAB": tag_value(tags, "DT_STRSZ")}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from elftools.elf.enums import ENUM_D_TAG_COMMON
+from elftools.elf.enums import ENUM_D_TAG_COMMON, ENUM_P_TYPE_BASE
 
 # ELFFile would import all that reads DWARF, and would build every structure anew for each file.
 from elftools.elf.structs import ELFStructs
@@ -21,6 +21,8 @@ NOTE_BYTES = 1_024
 
 _WORD_BITS = {b"\x01": 32, b"\x02": 64}
 _BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"\x01": "little", b"\x02": "big"}
+_SEGMENT_FIELDS = {32: "III4xI4xII", 64: "IIQQ8xQ8xQ"}
+_SEGMENT_TYPES = {number: name for name, number in ENUM_P_TYPE_BASE.items() if isinstance(number, int)}
 _DYNAMIC_FIELDS = {32: "II", 64: "QQ"}
 _TAG_NAMES = {number: name for name, number in ENUM_D_TAG_COMMON.items() if isinstance(number, int)}
 
@@ -32,6 +34,16 @@ class ByteRange(NamedTuple):
     @property
     def size(self) -> int:
         return self.end - self.start
+
+
+class Segment(NamedTuple):
+    # Such as PT_LOAD. Empty for a type that pyelftools has no name for.
+    p_type: str
+    p_flags: int
+    p_offset: int
+    p_vaddr: int
+    p_filesz: int
+    p_align: int
 
 
 class ElfHeader:
@@ -49,17 +61,24 @@ class ElfHeader:
         self.fields: Any = self.structs.Elf_Ehdr.parse(start[: self.size])
 
     def layout(self, fields: str) -> struct.Struct:
-        """For a table that is too long to be parsed by pyelftools one entry at a time."""
+        """For tables that are long, or are read of every file in an image: pyelftools takes too long over them."""
         return struct.Struct(("<" if self.byte_order == "little" else ">") + fields)
 
     def segment_table(self) -> ByteRange:
         size = bounded_count(self.fields.e_phnum, "program headers") * self.structs.Elf_Phdr.sizeof()
         return ByteRange(self.fields.e_phoff, self.fields.e_phoff + size)
 
-    def segments(self, table: bytes) -> list[Any]:
-        return parse_all(self.structs.Elf_Phdr, table)
+    def segments(self, table: bytes) -> list[Segment]:
+        segments = []
+        for entry in self.layout(_SEGMENT_FIELDS[self.word_bits]).iter_unpack(table):
+            if self.word_bits == 32:
+                kind, offset, address, size, flags, align = entry
+            else:
+                kind, flags, offset, address, size, align = entry
+            segments.append(Segment(_SEGMENT_TYPES.get(kind, ""), flags, offset, address, size, align))
+        return segments
 
-    def dynamic_table(self, segment: Any) -> ByteRange:
+    def dynamic_table(self, segment: Segment) -> ByteRange:
         """The whole entries of a PT_DYNAMIC segment."""
         entry_size = self.structs.Elf_Dyn.sizeof()
         size = bounded_count(segment.p_filesz // entry_size, "dynamic entries") * entry_size
@@ -76,13 +95,7 @@ class ElfHeader:
         return tags
 
 
-def parse_all(layout: Any, table: bytes) -> list[Any]:
-    """The entries of a table of one of pyelftools' structures."""
-    size = layout.sizeof()
-    return [layout.parse(table[start : start + size]) for start in range(0, len(table), size)]
-
-
-def of_type(segments: Iterable[Any], kind: str) -> list[Any]:
+def of_type(segments: Iterable[Segment], kind: str) -> list[Segment]:
     return [segment for segment in segments if segment.p_type == kind]
 
 
@@ -93,7 +106,7 @@ def tag_value(tags: defaultdict[str, list[int]], tag: str) -> int:
     return tags[tag][-1]
 
 
-def room_of(tag: str, tags: defaultdict[str, list[int]], segments: Iterable[Any]) -> ByteRange:
+def room_of(tag: str, tags: defaultdict[str, list[int]], segments: Iterable[Segment]) -> ByteRange:
     """In the file: from the table that a dynamic entry points to, to the end of its segment."""
     address = tag_value(tags, tag)
     for segment in of_type(segments, "PT_LOAD"):

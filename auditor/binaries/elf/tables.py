@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from auditor import limits
 from auditor.binaries.bounds import CutShort, bounded_count, read_table, string_at
-from auditor.binaries.elf.headers import ByteRange, ElfHeader, of_type, parse_all, room_of, tag_value
+from auditor.binaries.elf.headers import ByteRange, ElfHeader, of_type, room_of, tag_value
 from auditor.errors import BinaryError, BinaryLimitError
 from auditor.model.library import VersionNeed
 from auditor.policy.entry_points import watched_symbols
@@ -66,8 +66,9 @@ class ElfTables:
         return read_table(self.file, self.offset_of("DT_SYMTAB"), size, "the symbol table")
 
     def array(self, layout: Any, offset: int, count: int, what: str) -> list[Any]:
-        size = bounded_count(count, what) * layout.sizeof()
-        return parse_all(layout, self._read(ByteRange(offset, offset + size), what))
+        size = layout.sizeof()
+        table = self._read(ByteRange(offset, offset + bounded_count(count, what) * size), what)
+        return [layout.parse(table[start : start + size]) for start in range(0, len(table), size)]
 
     def chain(self, layout: Any, offset: int, link_field: str) -> Iterator[tuple[int, Any]]:
         """The offset and the entry, for entries that each hold the distance to the next."""

@@ -28,7 +28,7 @@ _PLATFORM = MachO.BuildVersion.PLATFORMS
 _SYSTEMS = {_PLATFORM.MACOS: "osx", _PLATFORM.IOS: "ios", _PLATFORM.MAC_CATALYST: "ios", _PLATFORM.IOS_SIMULATOR: "ios"}
 _OLD_SYSTEMS = {_COMMAND.VERSION_MIN_MACOSX: "osx", _COMMAND.VERSION_MIN_IPHONEOS: "ios"}
 
-_LONGEST_NUMBER = 10
+_LONGEST_TRIE_NUMBER = 10
 
 
 @dataclass(frozen=True)
@@ -188,17 +188,17 @@ def watched_exports(trie: bytes) -> tuple[str, ...]:
         name, position = pending.pop()
         visited = bounded_count(visited + 1, "exports with an entry point's name")
         # A node starts with the size of what it exports, and that is followed by its edges.
-        export_size, position = _number(trie, position)
+        export_size, position = _trie_number(trie, position)
         if export_size and f"{name}\0".startswith(starts):
             found.append(name.removeprefix("_"))
-        for label, child in _edges(trie, position + export_size):
+        for label, child in _trie_edges(trie, position + export_size):
             longer = name + label
             if longer.startswith(starts) or any(start.startswith(longer) for start in starts):
                 pending.append((longer, child))
     return tuple(sorted(set(found)))
 
 
-def _edges(trie: bytes, position: int) -> list[tuple[str, int]]:
+def _trie_edges(trie: bytes, position: int) -> list[tuple[str, int]]:
     if position >= len(trie):
         raise BinaryError("its export table is damaged")
     count = trie[position]
@@ -206,15 +206,15 @@ def _edges(trie: bytes, position: int) -> list[tuple[str, int]]:
     edges = []
     for _ in range(count):
         label = string_at(trie, position)
-        child, position = _number(trie, trie.index(b"\0", position) + 1)
+        child, position = _trie_number(trie, trie.index(b"\0", position) + 1)
         edges.append((label, child))
     return edges
 
 
-def _number(trie: bytes, position: int) -> tuple[int, int]:
+def _trie_number(trie: bytes, position: int) -> tuple[int, int]:
     """The ULEB128 number at `position`, and the position after it."""
     value = 0
-    for index, byte in enumerate(trie[position : position + _LONGEST_NUMBER]):
+    for index, byte in enumerate(trie[position : position + _LONGEST_TRIE_NUMBER]):
         value |= (byte & 0x7F) << (7 * index)
         if byte < 0x80:
             return value, position + index + 1

@@ -31,8 +31,8 @@ _LONGEST_VERSION = 256
 _UNUSABLE_REQUIREMENT = re.compile(r"(workspace|link|catalog):|(?=[^:/]*$).*[$%{}@#&,;?]")
 _BINDING = re.compile(r".*/(?P<os>win32|linux|darwin)/(?P<cpu>\w+)/[^/]+\.node")
 
-_COORDINATES = re.compile(r"""["'](?P<name>com\.microsoft\.onnxruntime:[\w.-]+):(?P<version>[^"'@\n]{1,80})""")
-_POD = re.compile(r"""\.dependency[ (]["'](?P<name>onnxruntime[\w-]{0,80})["'](?P<version>[^#\n]{0,80})""")
+_GRADLE_COORDINATES = re.compile(r"""["'](?P<name>com\.microsoft\.onnxruntime:[\w.-]+):(?P<version>[^"'@\n]{1,80})""")
+_POD_DEPENDENCY = re.compile(r"""\.dependency[ (]["'](?P<name>onnxruntime[\w-]{0,80})["'](?P<version>[^#\n]{0,80})""")
 
 
 def read_manifest(tree: Tree) -> Manifest | None:
@@ -215,10 +215,10 @@ def _admits(field: Any, value: str) -> bool:
 def _mobile_dependencies(tree: Tree) -> Iterator[MobileDependency]:
     """The ONNX Runtime packages that a React Native package's Gradle file and podspec ask for."""
     for path in tree.matching(GRADLE_FILE):
-        for match in _uncommented_matches(_COORDINATES, tree.text(path), ("//", "/*", "*")):
+        for match in _uncommented_matches(_GRADLE_COORDINATES, tree.text(path), ("//", "/*", "*")):
             yield MobileDependency(path, match["name"], match["version"])
     for path in tree.matching(PODSPEC):
-        for match in _uncommented_matches(_POD, tree.text(path), ("#",)):
+        for match in _uncommented_matches(_POD_DEPENDENCY, tree.text(path), ("#",)):
             yield MobileDependency(path, match["name"], match["version"].strip(" \r,'\")"))
 
 
