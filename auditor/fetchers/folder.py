@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 from auditor import limits
 from auditor.errors import FetchError, ReadError, describe
 from auditor.extractors import may_be_a_package, read_contents
-from auditor.extractors.nupkg import NUSPEC, parse_nuspec
-from auditor.extractors.tars import PACKED_HEAD_BYTES
-from auditor.extractors.zips import zip_members
+from auditor.extractors.archives.kinds import PACKED_HEAD_BYTES
+from auditor.extractors.archives.zip import zip_members
+from auditor.extractors.patterns import NUSPEC
 from auditor.fetchers.base import Fetcher, Once, RemoteFile, matches_glob, tarball_stem
 from auditor.model.filenames import companion, named_like_library, named_like_unversioned_archive, parse_file_name
 from auditor.model.manifest import Dependency, Manifest
@@ -166,6 +166,8 @@ def _refuse_folder(error: OSError) -> None:
 
 def _read_nuspec(path: Path) -> Manifest | None:
     """None for a damaged package, which is reported when it is audited."""
+    from auditor.extractors.nupkg import parse_nuspec
+
     try:
         with path.open("rb") as stream:
             for member in zip_members(stream):

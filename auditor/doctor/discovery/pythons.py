@@ -26,7 +26,7 @@ from auditor.doctor.host.environments import (
 from auditor.doctor.install import Distribution, Install, Python, RecordRow
 from auditor.doctor.library_cache import Module
 from auditor.extractors import wheel
-from auditor.extractors.members import chunks_of
+from auditor.extractors.archives.members import chunks_of
 from auditor.extractors.tree import Tree
 from auditor.model.versions import numbers
 
