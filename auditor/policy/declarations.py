@@ -45,10 +45,25 @@ def package_key(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name.strip()).lower()
 
 
+def is_among(name: str, patterns: Iterable[str]) -> bool:
+    """As fnmatch has it. rules/ holds hundreds of patterns, so only one that starts like the name is compiled."""
+    for pattern in patterns:
+        start = _plain_start(pattern)
+        if name == start == pattern or (start != pattern and name.startswith(start) and fnmatchcase(name, pattern)):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1024)
+def _plain_start(pattern: str) -> str:
+    return re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+
+
 def package_matches(name: str, patterns: Iterable[str]) -> bool:
     """A Maven package also goes by its artifact id alone."""
     names = {package_key(name), package_key(name.rpartition(":")[2])}
-    return any(fnmatchcase(each, package_key(pattern)) for pattern in patterns for each in names)
+    keys = list(map(package_key, patterns))
+    return any(is_among(each, keys) for each in names)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from auditor.model.library import Library
 from auditor.model.roles import role_of
+from auditor.policy.declarations import is_among
 from auditor.policy.systems import Systems
 from auditor.policy.validation import Table
 
@@ -25,9 +25,9 @@ class LibraryEntry(Table):
 
     def applies_to(self, library: Library) -> bool:
         role = role_of(library)
-        if role and any(fnmatchcase(role, pattern) for pattern in self.roles):
+        if role and is_among(role, self.roles):
             return True
-        return any(fnmatchcase(library.name.lower(), pattern) for pattern in self.files)
+        return is_among(library.name.lower(), self.files)
 
     def symbols_for(self, library: Library) -> list[str]:
         # A browser adds " (1)" to a second download.

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import Literal
 
 from auditor.errors import UsageError
 from auditor.model.versions import numbers
+from auditor.policy.declarations import is_among
 from auditor.policy.validation import Table
 
 Family = Literal["cuda", "cudnn", "tensorrt", "driver", "other"]
@@ -131,4 +131,4 @@ def parse_driver(text: str) -> str:
 
 
 def _among(stem: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(stem, pattern.lower()) for pattern in patterns)
+    return is_among(stem, map(str.lower, patterns))

@@ -1,11 +1,10 @@
 """What operating systems provide."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from auditor.model.versions import numbers
+from auditor.policy.declarations import is_among
 from auditor.policy.validation import Table
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ class WindowsVersion(Table):
     cpus: tuple[str, ...] = ()
 
     def has(self, dll: str) -> bool:
-        return not _among(dll.lower(), self.lacks)
+        return not is_among(dll.lower(), self.lacks)
 
     def could_load(self, library: "Library") -> bool:
         return not self.cpus or library.cpus[0] in self.cpus
@@ -80,12 +79,12 @@ class Systems(Table):
         """Whether an import is the system's, a language runtime's or the host program's."""
         if system == "win":
             name = name.lower()
-        return _among(name, self.external.get(system, ()))
+        return is_among(name, self.external.get(system, ()))
 
     def never_installed_as(self, system: str, name: str) -> str:
         """What a library is that users of the system do not have, such as "a debug runtime". Otherwise empty."""
         for row in self.never_installed:
-            if (not row.systems or system in row.systems) and _among(name.lower(), row.names):
+            if (not row.systems or system in row.systems) and is_among(name.lower(), row.names):
                 return row.what
         return ""
 
@@ -100,7 +99,3 @@ class Systems(Table):
     def runtime_too_old(self, runtime: str, library: "Library") -> bool:
         """Whether an msvcp140.dll of version `runtime` lacks the std::mutex that the library's toolset expects."""
         return numbers(runtime) < numbers(self.mutex_toolset) <= numbers(library.linker or "")
-
-
-def _among(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)

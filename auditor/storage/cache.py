@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -80,9 +80,13 @@ class Cache:
     def __init__(self, folder: str | Path | None = None, notice: Callable[[str], None] = lambda message: None) -> None:
         folder = folder or os.environ.get("ORT_AUDIT_CACHE_DIR") or platformdirs.user_cache_path("ort-audit", False)
         self._root = Path(folder).expanduser()
-        self._folder = self._root / f"facts-{_reader_version()}"
         self._notice = notice
         self._writable = True
+
+    @cached_property
+    def _folder(self) -> Path:
+        """A quick read of local files never asks, and so need not hash the source."""
+        return self._root / f"facts-{_reader_version()}"
 
     def facts(self, sha256: str) -> Read | None:
         return self._load(Read, "facts", sha256)
