@@ -17,7 +17,7 @@ from auditor.policy import Policy
 from auditor.policy.declarations import MAJOR_TOPICS
 from auditor.policy.gpus import Targets
 from auditor.prose import listed
-from auditor.reports.safe import printable
+from auditor.reports.document import printable
 
 # How much a package may grow before someone has to raise its budget.
 _HEADROOM = 1.15

@@ -1,4 +1,4 @@
-"""An answer for a terminal."""
+"""The document of an answer."""
 
 from auditor.choose.answer import Answer, Unexplored
 from auditor.choose.demands import ERRORS, Wanted
@@ -7,31 +7,28 @@ from auditor.choose.offers import Offer
 from auditor.choose.refusals import Refused
 from auditor.policy.declarations import named_majors
 from auditor.prose import listed
-from auditor.reports.terminal import Terminal
+from auditor.reports.document import Bullets, Document, Heading, Paragraph, Phrase, Preformatted, Section, View
 
-# More channels than this are not named_majors in the heading.
+# More channels than this are not named in the heading.
 _MOST_CHANNELS = 5
 _MOST_VERSIONS = 4
 _ALL = 999
 
 
-def as_text(answer: Answer, terminal: Terminal) -> str:
-    opening = terminal.wrap(_heading(answer), tone="dim" if answer.offers else "red")
-    for note in answer.notes:
-        opening += terminal.wrap(note, "  ")
-    for refused in answer.ruled_out:
-        opening += terminal.wrap(_obstacle(refused, answer.demands), "  ")
-    passed_over = []
-    for text in _passed_over(answer, terminal.verbose):
-        passed_over += terminal.wrap(text, "passed over: ")
-    unexplored = []
-    for feed in answer.unexplored:
-        unexplored += _unexplored(feed, terminal)
+def document_of(answer: Answer, view: View) -> Document:
+    obstacles = [_obstacle(refused, answer.demands) for refused in answer.ruled_out]
+    opening: Section = [
+        Paragraph(_heading(answer), tone="dim" if answer.offers else "red"),
+        Bullets([*answer.notes, *obstacles], "  "),
+    ]
     closing = f"The catalogue ends at {answer.newest}, and may miss a release that no audit read."
-
-    offers = [_offer(offer, terminal) for offer in answer.offers]
-    blocks = [opening, *offers, passed_over, unexplored, terminal.wrap(closing, tone="dim")]
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return [
+        opening,
+        *map(_offer, answer.offers),
+        [Bullets(_passed_over(answer, view.verbose), "passed over: ")],
+        [block for feed in answer.unexplored for block in _unexplored(feed)],
+        [Paragraph(closing, tone="dim")],
+    ]
 
 
 def _heading(answer: Answer) -> str:
@@ -72,30 +69,31 @@ def _asked(wanted: Wanted) -> list[str]:
     return parts
 
 
-def _offer(offer: Offer, terminal: Terminal) -> list[str]:
-    name = terminal.paint(f"{offer.package} {offer.version} ({offer.channel})", "bold")
-    basis = terminal.paint(f"  {offer.basis}", "green" if offer.basis == "measured" else "yellow")
+def _offer(offer: Offer) -> Section:
+    name = Phrase(f"{offer.package} {offer.version} ({offer.channel})", "bold")
+    basis = Phrase(f"  {offer.basis}", "green" if offer.basis == "measured" else "yellow")
     facts = [listed(offer.platforms, _ALL)]
     if needs := _needs(offer):
         facts.append(listed(needs))
     if offer.pythons:
         facts.append(f"Python {' '.join(offer.pythons)}")
 
-    lines = [name + basis, *terminal.wrap("; ".join(facts), "  ")]
-    for caution in offer.cautions:
-        lines += terminal.wrap(caution, "  caution: ")
-    lines += _to_paste(offer.install, terminal)
+    section: Section = [
+        Heading([name, basis]),
+        Paragraph("; ".join(facts), "  "),
+        Bullets(offer.cautions, "  caution: "),
+        _to_paste(offer.install),
+    ]
     if offer.startup:
         advice = "Before the first session:"
         if NVIDIA_EXTRAS in offer.install:
             advice = f"Leave out {NVIDIA_EXTRAS} if the machine has them. With them, run this before the first session:"
-        lines += [*terminal.wrap(advice, "  "), *_to_paste(offer.startup, terminal)]
-    return lines
+        section += [Paragraph(advice, "  "), _to_paste(offer.startup)]
+    return section
 
 
-def _to_paste(text: str, terminal: Terminal) -> list[str]:
-    """Never wrapped."""
-    return [terminal.paint(f"    {line}", "cyan") for line in text.splitlines()]
+def _to_paste(text: str) -> Preformatted:
+    return Preformatted(text.splitlines(), indent=4, tone="cyan")
 
 
 def _needs(offer: Offer) -> list[str]:
@@ -131,10 +129,10 @@ def _passed_over(answer: Answer, verbose: bool) -> list[str]:
     return lines
 
 
-def _unexplored(feed: Unexplored, terminal: Terminal) -> list[str]:
+def _unexplored(feed: Unexplored) -> Section:
     span = f"from {feed.since} to before {feed.before}" if feed.before else f"from {feed.since} on"
     said = f"{feed.channel} was announced for releases {span}, but none is known to be there. To look:"
-    return [*terminal.wrap(said, "unknown: "), terminal.paint(f"    ort-audit latest --channel {feed.channel}", "cyan")]
+    return [Paragraph(said, "unknown: "), _to_paste(f"ort-audit latest --channel {feed.channel}")]
 
 
 def _obstacle(refused: Refused, wanted: Wanted) -> str:

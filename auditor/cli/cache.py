@@ -4,6 +4,7 @@ from typer import Argument
 
 from auditor.cli.flags import CacheDir
 from auditor.cli.output import Output
+from auditor.reports.document import Line
 
 
 def command(
@@ -32,4 +33,4 @@ def command(
     elif usage.stale_size:
         line += f", of which {size_text(usage.stale_size)} from other versions of ort-audit"
     document = {"schema": 1, **vars(usage)}
-    output.write(lambda terminal: terminal.paint(line, "") + "\n", {"json": lambda: to_json(document)})
+    output.write(lambda view: [[Line(line)]], {"json": lambda: to_json(document)})

@@ -23,12 +23,12 @@ def command(
     """
     from auditor.analysis.findings import EXIT_CODES
     from auditor.diff.compare import compare
-    from auditor.diff.wording import as_markdown, as_text
+    from auditor.diff.wording import document_of
     from auditor.storage.documents import to_json
 
     output.validate(("text", "json", "markdown"))
     options = options_from(narrowing, running)
     with showing_progress() as progress:
         diff = compare(old, new, options, progress)
-    output.write(partial(as_text, diff), {"json": partial(to_json, diff), "markdown": partial(as_markdown, diff)})
+    output.write(partial(document_of, diff), {"json": partial(to_json, diff)})
     raise Exit(EXIT_CODES["pass" if diff.complete else "incomplete"])

@@ -78,7 +78,7 @@ def command(
     """
     from auditor.doctor import Target, diagnose, diagnose_image
     from auditor.doctor.host import this_host
-    from auditor.doctor.render import as_json, as_markdown, as_text
+    from auditor.doctor.render import as_json, document_of
     from auditor.settings.config import load_config
 
     output.validate(("text", "json", "markdown"))
@@ -103,6 +103,5 @@ def command(
             local_path, providers=providers, preload=preload, error=error, host=host, target=target, fail_on=fail_on
         )
         home = host.home
-    masked = {"json": partial(as_json, found, home), "markdown": partial(as_markdown, found, home)}
-    output.write(partial(as_text, found), masked)
+    output.write(partial(document_of, found, home=home), {"json": partial(as_json, found, home)})
     raise Exit(found.exit_code)

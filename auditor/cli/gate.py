@@ -13,8 +13,8 @@ from auditor.cli.output_files import prepare
 from auditor.cli.stderr import say
 from auditor.errors import UsageError
 from auditor.reports import azure
-from auditor.reports.markup import prose
-from auditor.reports.safe import printable
+from auditor.reports.document import printable
+from auditor.reports.markdown import prose
 from auditor.storage.reports import load_report
 
 _USAGE = 2

@@ -17,11 +17,11 @@ def command(
     """
     from auditor.analysis.findings import EXIT_CODES
     from auditor.api import inspect
-    from auditor.reports.inspection import as_json, as_text
+    from auditor.reports.inspection import as_json, document_of
 
     output.validate(("text", "json"))
     contents = inspect(file)
-    output.write(partial(as_text, contents), {"json": partial(as_json, contents)})
+    output.write(partial(document_of, contents), {"json": partial(as_json, contents)})
     if contents.problems:
         raise Exit(EXIT_CODES["incomplete"])
     raise Exit(EXIT_CODES["pass"])

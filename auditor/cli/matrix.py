@@ -83,25 +83,20 @@ def command(
 
 
 def _show_matrix(reports: "list[Report]", catalogue: Path | None, scope: "MatrixScope", output: Output) -> None:
-    from auditor.choose.matrix import from_catalogue, from_reports, text
-    from auditor.choose.matrix.page import as_html
+    from auditor.choose.matrix import from_catalogue, from_reports
+    from auditor.choose.matrix.render import as_html, document_of
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
 
     matrix = from_reports(reports, scope) if reports else from_catalogue(load_catalogue(catalogue), scope)
-    others = {
-        "json": partial(to_json, matrix),
-        "markdown": partial(text.as_markdown, matrix),
-        "html": partial(as_html, matrix),
-    }
-    output.write(partial(text.as_text, matrix), others)
+    output.write(partial(document_of, matrix), {"json": partial(to_json, matrix), "html": partial(as_html, matrix)})
 
 
 def _show_requirements(
     version: str, reports: "list[Report]", catalogue: Path | None, scope: "MatrixScope", output: Output
 ) -> None:
     from auditor.choose.matrix import builds_in_catalogue, builds_in_reports, gaps_in, product_of, within
-    from auditor.choose.matrix.requirements import as_markdown, as_text, needs_of_release
+    from auditor.choose.matrix.requirements import document_of, needs_of_release
     from auditor.policy import load_policy
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
@@ -111,7 +106,7 @@ def _show_requirements(
     builds = builds_in_reports(reports, scope) if reports else builds_in_catalogue(load_catalogue(catalogue), scope)
     builds = [entry for entry in within(builds, scope, policy) if not (scope.cpu and entry.gpu)]
     needs = needs_of_release(builds, version, product_of(builds, scope, policy), policy, gaps_in(reports))
-    output.write(partial(as_text, needs), {"json": partial(to_json, needs), "markdown": partial(as_markdown, needs)})
+    output.write(partial(document_of, needs), {"json": partial(to_json, needs)})
 
 
 def _update(path: Path, reports: "list[Report]", wheels: list[tuple[str, str]]) -> None:

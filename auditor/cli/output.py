@@ -15,8 +15,8 @@ import typer
 from auditor.cli.flags import pairs
 from auditor.cli.stderr import discard
 from auditor.errors import AuditError, UsageError, describe
-from auditor.reports import FORMATS, render
-from auditor.reports.terminal import Terminal
+from auditor.reports import DOCUMENT_FORMATS, FORMATS, render, written
+from auditor.reports.document import WIDTH, Document, View
 
 if TYPE_CHECKING:
     from auditor.analysis.findings import Report
@@ -46,43 +46,44 @@ class Output:
             if name not in formats:
                 raise UsageError(f"unknown format '{name}'; this command has {', '.join(formats)}")
 
-    def write(self, text: Callable[[Terminal], str], others: Mapping[str, Callable[[], str]]) -> None:
-        def rendered(name: str, terminal: Terminal) -> str:
-            if name == "text":
-                return text(terminal)
+    def write(self, document: Callable[[View], Document], others: Mapping[str, Callable[[], str]]) -> None:
+        """Text and Markdown are written from the document."""
+
+        def rendered(name: str, text_view: View) -> str:
+            if name in DOCUMENT_FORMATS:
+                return written(document, text_view if name == "text" else View(markdown=True))
             return others[name]()
 
         failures = []
         for file in self._files():
-            content = rendered(file.format, Terminal(verbose=self.verbose))
+            content = rendered(file.format, View(verbose=self.verbose))
             try:
                 file.path.parent.mkdir(parents=True, exist_ok=True)
                 file.path.write_bytes(content.encode(errors="backslashreplace"))
             except OSError as error:
                 failures.append(f"cannot write {file.path}: {describe(error)}")
-        terminal = self._stdout_terminal()
-        print_result(rendered(_format(self.format), terminal))
+        print_result(rendered(_format(self.format), self._stdout_view()))
         if failures:
             raise AuditError("; ".join(failures))
 
     def write_report(self, report: "Report") -> None:
-        from auditor.reports import text
+        from auditor.reports.audit import document_of
 
-        self.write(partial(text.render, report), {name: partial(render, report, name) for name in FORMATS})
+        self.write(partial(document_of, report), {name: partial(render, report, name) for name in FORMATS})
 
     def finish(self, report: "Report") -> NoReturn:
         self.write_report(report)
         raise typer.Exit(report.exit_code)
 
-    def _stdout_terminal(self) -> Terminal:
+    def _stdout_view(self) -> View:
         on_screen = sys.stdout is not None and sys.stdout.isatty()
         color = on_screen or bool(os.environ.get("FORCE_COLOR"))
         if os.environ.get("NO_COLOR"):
             color = False
         if not on_screen:
-            return Terminal(color, verbose=self.verbose)
+            return View(verbose=self.verbose, color=color)
         columns = shutil.get_terminal_size().columns
-        return Terminal(color, min(columns, Terminal.width), self.verbose, screen=columns)
+        return View(verbose=self.verbose, color=color, width=min(columns, WIDTH), screen=columns)
 
     def _files(self) -> list[_OutputFile]:
         given = pairs("--output", "FORMAT=PATH, such as json=report.json", self.output)

@@ -11,7 +11,7 @@ from auditor.cli.stderr import say
 from auditor.limits import size_text
 from auditor.progress import Progress
 from auditor.prose import counted
-from auditor.reports.safe import printable
+from auditor.reports.document import printable
 
 if TYPE_CHECKING:
     import rich.progress

@@ -24,8 +24,8 @@ def command(
     output.validate(("text", "json", "markdown"))
     if rule:
         entries = [manual.find_explanation(rule)]
-        text = partial(manual.as_entry, entries[0])
+        document = partial(manual.page_of, entries[0])
     else:
         entries = manual.explanations()
-        text = partial(manual.as_table, entries)
-    output.write(text, {"json": partial(manual.as_json, entries), "markdown": partial(manual.as_markdown, entries)})
+        document = partial(manual.index_of, entries)
+    output.write(document, {"json": partial(manual.as_json, entries)})

@@ -43,7 +43,7 @@ def command(
     Without --file-issues it only shows what it would write. With --product all, each product has its own window.
     """
     from auditor.policy.channels import ORT
-    from auditor.scan.report import render, render_text
+    from auditor.scan.report import document_of, render
     from auditor.scan.sync import scan
     from auditor.scan.windows import ScanRequest
 
@@ -71,5 +71,5 @@ def command(
     options = options_from(narrowing, running, fail_on=fail_on)
     with showing_progress() as progress:
         report = scan(request, options, progress)
-    output.write(partial(render_text, report), {name: partial(render, report, name) for name in FORMATS})
+    output.write(partial(document_of, report), {name: partial(render, report, name) for name in FORMATS})
     raise Exit(report.exit_code)

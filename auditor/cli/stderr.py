@@ -2,7 +2,7 @@ import os
 import sys
 from typing import TextIO
 
-from auditor.reports.safe import printable
+from auditor.reports.document import printable
 
 
 def say(message: str) -> None:

@@ -89,7 +89,7 @@ def command(
     Formats: text, json.
     """
     from auditor.choose import choose
-    from auditor.choose.text import as_text
+    from auditor.choose.text import document_of
     from auditor.storage.catalogue import load_catalogue
     from auditor.storage.documents import to_json
 
@@ -97,5 +97,5 @@ def command(
     answer = choose(asking.demands(), load_catalogue(catalogue))
     if answer.demands.cpu and not asking.cpu:
         answer = replace(answer, notes=(*answer.notes, _WHY_THE_CPU))
-    output.write(partial(as_text, answer), {"json": partial(to_json, answer)})
+    output.write(partial(document_of, answer), {"json": partial(to_json, answer)})
     raise Exit(0 if answer.offers else 1)

@@ -1,164 +1,119 @@
-"""A Diff for a terminal, and for release notes."""
+"""The document of a Diff, for a terminal or release notes: losses first, and a change that builds share only once."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from auditor.diff.model import BuildDiff, Diff, Status
-from auditor.diff.outline import SharedChanges, losses_of, other_changes, resized, size_jumps
-from auditor.diff.phrases import Style, label_of, loss_in_words, phrases_of, size_of_one, sizes_in_brief, subjects_of
+from auditor.compare.kinds import Change, Major, SetOf
+from auditor.compare.topics import GPUS, TOPICS, find_topic
+from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Size, Status
+from auditor.limits import size_text
+from auditor.policy import load_policy
 from auditor.prose import counted, listed
-from auditor.reports.markup import code, prose
-from auditor.reports.terminal import Terminal
-
-_TEXT = Style(words=str, name=str, arrow="->")
-_MARKDOWN = Style(words=prose, name=code, arrow="→")
-_LABEL_COLUMNS = 21
-
-
-class _Labelled(NamedTuple):
-    label: str
-    lines: list[str]
-
-
-class _Rest(NamedTuple):
-    """Builds of which the status says all."""
-
-    status: Status
-    word: str
-    tone: str
-
-
-_REST = (
-    _Rest("added", "added", "green"),
-    _Rest("unknown", "not compared", "yellow"),
-    _Rest("unchanged", "no change", "dim"),
+from auditor.reports.document import (
+    ARROW,
+    Bullets,
+    Document,
+    Fields,
+    Heading,
+    Line,
+    Paragraph,
+    Phrase,
+    Section,
+    Titled,
+    View,
+    Words,
+    code,
+    joined,
+    strong,
 )
 
-
-def as_text(diff: Diff, terminal: Terminal) -> str:
-    blocks = [[terminal.paint(f"{diff.old} -> {diff.new}", "bold")], _losses_text(diff, terminal)]
-    blocks += [_changes_text(shared, terminal) for shared in other_changes(diff)]
-    closing = _sizes_text(diff, terminal)
-    for rest in _REST:
-        for subject in _subjects_with(rest.status, diff):
-            closing += terminal.wrap(subject, f"{rest.word}: ", rest.tone)
-    blocks.append(closing)
-    if terminal.verbose:
-        blocks.append(_files_text(diff, terminal))
-    blocks.append([terminal.paint(f"problem: {each.subject}: {each.reason}", "yellow") for each in diff.problems])
-    blocks.append([terminal.paint(_summary(diff), "" if diff.complete else "yellow")])
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+_LABELS = {topic.name: topic.label for topic in TOPICS} | {"python": "Python", "gpu-code": "GPU code"}
+_NAME_TOPICS = ("imports", "libraries", "package")
+_API_SETS_SHOWN = 4
+_APPLE_FRAMEWORK = re.compile(r"^/System/Library/Frameworks/([^/]+)/.*")
+_LABEL_WIDTH = 17
+# For these builds the status says all: its word, and its tone.
+_REST: dict[Status, tuple[str, str]] = {
+    "added": ("added", "green"),
+    "unknown": ("not compared", "yellow"),
+    "unchanged": ("no change", "dim"),
+}
 
 
-def _losses_text(diff: Diff, terminal: Terminal) -> list[str]:
-    lines = []
-    for loss in _losses(diff, _TEXT):
-        lines += terminal.wrap(loss.label, "  ", "red")
-        for subject in loss.lines:
-            lines += terminal.wrap(subject, "    in ")
-    if not lines:
+class _SharedChanges(NamedTuple):
+    """The builds of one package that changed alike, apart from their losses and sizes."""
+
+    entries: list[BuildDiff]
+    changes: tuple[Change, ...]
+    unknown: tuple[str, ...]
+
+
+def document_of(diff: Diff, view: View) -> Document:
+    changes = [_losses(diff, view), *(_changes(shared, view) for shared in _other_changes(diff))]
+    rest: Section = []
+    for status, (word, tone) in _REST.items():
+        rest.append(Titled(word.capitalize(), Bullets(_subjects_with(status, diff), f"{word}: ", tone)))
+    sizes = _sizes(diff, view)
+    if view.markdown:
+        heading = Heading(["Packaging changes from ", diff.old, " to ", diff.new], level=2)
+        return [[heading], _problems(diff, view), *changes, rest, sizes]
+    return [
+        [Heading(Phrase(f"{diff.old} -> {diff.new}", "bold"))],
+        *changes,
+        sizes + rest,
+        _files(diff) if view.verbose else [],
+        _problems(diff, view),
+        [Line(Phrase(_summary(diff), "" if diff.complete else "yellow"))],
+    ]
+
+
+def _losses(diff: Diff, view: View) -> Section:
+    losses = _builds_by_loss(diff)
+    if not losses:
         return []
-    return [terminal.paint("Losses", "bold"), *lines]
+    section: Section = [Heading(Phrase("Losses", "bold"))]
+    if view.markdown:
+        rows = [(loss, *_subjects(entries)) for loss, entries in losses.items()]
+        return [*section, Fields(rows, strong_labels=False)]
+    for loss, entries in losses.items():
+        section += [Paragraph(loss, "  ", "red"), Bullets(_subjects(entries), "    in ")]
+    return section
 
 
-def _changes_text(shared: SharedChanges, terminal: Terminal) -> list[str]:
-    lines = [terminal.paint(subject, "bold") for subject in subjects_of(shared.entries)]
-    for row in _rows(shared, _TEXT):
-        margin = f"  {row.label}  "
-        if len(margin) > _LABEL_COLUMNS:
-            lines += terminal.wrap(row.label, "  ")
-            margin = ""
-        for phrase in row.lines:
-            lines += terminal.wrap(phrase, margin.ljust(_LABEL_COLUMNS))
-            margin = ""
-    return lines
+def _changes(shared: _SharedChanges, view: View) -> Section:
+    subjects = _subjects(shared.entries)
+    if view.markdown:
+        subjects = ["; ".join(subjects)]
+    rows = [(_label(change), *_phrases(change)) for change in shared.changes]
+    rows.append(("not compared", *shared.unknown))
+    return [
+        *(Heading(Phrase(subject, "bold")) for subject in subjects),
+        Fields(rows, _LABEL_WIDTH, strong_labels=False),
+    ]
 
 
-def _sizes_text(diff: Diff, terminal: Terminal) -> list[str]:
-    entries = resized(diff)
-    if len(entries) > 1 and not terminal.verbose:
-        return terminal.wrap(f"{sizes_in_brief(entries)} (-v lists them)", "size: ")
-    lines = []
-    for entry in entries:
-        lines += terminal.wrap(_size_line(entry, _TEXT), "size: ")
-    return lines
+def _sizes(diff: Diff, view: View) -> Section:
+    sizes = [(entry, entry.size) for entry in diff.entries if entry.size and abs(entry.size.growth) >= NOTICED_GROWTH]
+    in_brief = _sizes_in_brief([entry for entry, _ in sizes])
+    if len(sizes) > 1 and not view.verbose and not view.markdown:
+        return [Paragraph(f"{in_brief} (-v lists them)", "size: ")]
+    lines = [[*_subjects([entry]), ": ", _size_in_words(size)] for entry, size in sizes]
+    return [Titled(f"Sizes: {in_brief}", Bullets(lines, "size: "), folded=True)]
 
 
-def _files_text(diff: Diff, terminal: Terminal) -> list[str]:
+def _files(diff: Diff) -> Section:
     pairs = dict.fromkeys((entry.old_files, entry.new_files) for entry in diff.entries)
-    lines = []
-    for old_files, new_files in pairs:
-        lines += terminal.wrap(f"{', '.join(old_files) or 'none'} -> {', '.join(new_files) or 'none'}", "files: ")
-    return lines
+    return [Bullets([_from_to(", ".join(old) or "none", ", ".join(new) or "none") for old, new in pairs], "files: ")]
 
 
-def as_markdown(diff: Diff) -> str:
-    blocks = [f"## Packaging changes from {prose(diff.old)} to {prose(diff.new)}"]
-    if diff.problems:
-        blocks.append("**This comparison is incomplete.**")
-        blocks.append("\n".join(f"- {code(each.subject)}: {prose(each.reason)}" for each in diff.problems))
-    blocks += _section("Losses", [_bullet(loss) for loss in _losses(diff, _MARKDOWN)])
-    for shared in other_changes(diff):
-        title = prose("; ".join(subjects_of(shared.entries)))
-        blocks += _section(title, [_bullet(row) for row in _rows(shared, _MARKDOWN)])
-    for rest in _REST:
-        blocks += _section(rest.word.capitalize(), [f"- {prose(each)}" for each in _subjects_with(rest.status, diff)])
-    entries = resized(diff)
-    if entries:
-        blocks.append(f"<details><summary>Sizes: {sizes_in_brief(entries)}</summary>")
-        blocks.append("\n".join(f"- {_size_line(entry, _MARKDOWN)}" for entry in entries))
-        blocks.append("</details>")
-    return "\n\n".join(blocks) + "\n"
-
-
-def _section(title: str, bullets: list[str]) -> list[str]:
-    if not bullets:
-        return []
-    return [f"### {title}", "\n".join(bullets)]
-
-
-def _bullet(item: _Labelled) -> str:
-    if len(item.lines) == 1:
-        return f"- {item.label}: {item.lines[0]}"
-    return "\n  - ".join([f"- {item.label}:", *item.lines])
-
-
-def _losses(diff: Diff, style: Style) -> list[_Labelled]:
-    """Each with the builds that have it."""
-    losses = {}
-    removed = [entry for entry in diff.entries if entry.status == "removed"]
-    if removed:
-        losses[f"{counted(len(removed), 'build')} removed"] = removed
-    for change, entries in losses_of(diff).items():
-        losses[loss_in_words(change, style)] = entries
-    jumps = size_jumps(diff)
-    if jumps:
-        losses[f"a jump in size: {sizes_in_brief(jumps)}"] = jumps
-    return [_Labelled(label, list(map(style.words, subjects_of(entries)))) for label, entries in losses.items()]
-
-
-def _rows(shared: SharedChanges, style: Style) -> list[_Labelled]:
-    rows = [_Labelled(label_of(change, style), phrases_of(change, style)) for change in shared.changes]
-    if shared.unknown:
-        rows.append(_Labelled("not compared", list(map(style.words, shared.unknown))))
-    return rows
-
-
-def _size_line(entry: BuildDiff, style: Style) -> str:
-    [subject] = subjects_of([entry])
-    return f"{style.words(subject)}: {size_of_one(entry, style)}"
-
-
-def _subjects_with(status: Status, diff: Diff) -> list[str]:
-    by_doubt = defaultdict(list)
-    for entry in diff.entries:
-        if entry.status == status:
-            by_doubt["; ".join(entry.unknown)].append(entry)
-    subjects = []
-    for doubt, entries in by_doubt.items():
-        for subject in subjects_of(entries):
-            subjects.append(f"{subject}: {doubt}" if doubt else subject)
-    return subjects
+def _problems(diff: Diff, view: View) -> Section:
+    if view.markdown and diff.problems:
+        problems = [[code(each.subject), ": ", each.reason] for each in diff.problems]
+        return [Line(strong("This comparison is incomplete.")), Bullets(problems)]
+    return [Line(Phrase(f"problem: {each.subject}: {each.reason}", "yellow")) for each in diff.problems]
 
 
 def _summary(diff: Diff) -> str:
@@ -171,3 +126,164 @@ def _summary(diff: Diff) -> str:
     if diff.complete:
         return text
     return f"INCOMPLETE: {text}; {counted(len(diff.problems), 'problem')}"
+
+
+# What is a loss, and what is another change.
+
+
+def _builds_by_loss(diff: Diff) -> dict[Words, list[BuildDiff]]:
+    losses: dict[Words, list[BuildDiff]] = {}
+    removed = [entry for entry in diff.entries if entry.status == "removed"]
+    if removed:
+        losses[f"{counted(len(removed), 'build')} removed"] = removed
+
+    by_change = defaultdict(list)
+    for entry in diff.entries:
+        for lost in filter(None, map(_lost_part, entry.changes)):
+            by_change[lost].append(entry)
+    # Lost GPUs come first, since no installer would warn of them.
+    for lost in sorted(by_change, key=lambda change: change.topic != GPUS.name):
+        losses[_loss_in_words(lost)] = by_change[lost]
+
+    is_jump = load_policy().sizes.is_jump
+    jumps = [entry for entry in diff.entries if entry.size and is_jump(entry.size.old, entry.size.new)]
+    if jumps:
+        losses[f"a jump in size: {_sizes_in_brief(jumps)}"] = jumps
+    return losses
+
+
+def _other_changes(diff: Diff) -> list[_SharedChanges]:
+    alike = defaultdict(list)
+    for entry in diff.entries:
+        changes = tuple(filter(None, map(_other_part, entry.changes)))
+        if entry.status == "changed" and (changes or entry.unknown):
+            alike[entry.channel, entry.package, changes, entry.unknown].append(entry)
+    return [_SharedChanges(entries, changes, unknown) for (_, _, changes, unknown), entries in alike.items()]
+
+
+def _lost_part(change: Change) -> Change | None:
+    if not change.is_loss:
+        return None
+    return replace(change, new=()) if _is_set(change.topic) else change
+
+
+def _other_part(change: Change) -> Change | None:
+    if not change.is_loss:
+        return change
+    return replace(change, old=(), is_loss=False) if _is_set(change.topic) and change.new else None
+
+
+def _is_set(topic: str) -> bool:
+    """Any other topic has one value a side."""
+    return isinstance(find_topic(topic), SetOf) or topic in ("python", "gpu-code", "libraries", "imports")
+
+
+# The words for builds, changes and sizes.
+
+
+def _subjects(entries: list[BuildDiff]) -> list[str]:
+    """A package is named once for all its platforms: "onnxruntime (pypi), linux-x64, win-x64, Python 3.11"."""
+    platforms = defaultdict(list)
+    for entry in entries:
+        package = f"{entry.package} ({entry.channel})" if entry.channel else entry.package
+        platforms[package, entry.pythons].append(entry.platform)
+    subjects = []
+    for (package, pythons), names in platforms.items():
+        parts = [package, *filter(None, dict.fromkeys(names))]
+        if pythons:
+            parts.append(f"Python {' '.join(pythons)}")
+        subjects.append(", ".join(parts))
+    return subjects
+
+
+def _subjects_with(status: Status, diff: Diff) -> list[str]:
+    by_doubt = defaultdict(list)
+    for entry in diff.entries:
+        if entry.status == status:
+            by_doubt["; ".join(entry.unknown)].append(entry)
+    subjects = []
+    for doubt, entries in by_doubt.items():
+        for subject in _subjects(entries):
+            subjects.append(f"{subject}: {doubt}" if doubt else subject)
+    return subjects
+
+
+def _label(change: Change) -> Words:
+    if change.library:
+        return (code(change.library), " imports")
+    return _LABELS.get(change.topic, change.topic)
+
+
+def _phrases(change: Change) -> list[Words]:
+    mark = code if change.topic in _NAME_TOPICS else Phrase
+    if not _is_set(change.topic):
+        return [_from_to(_value(change.topic, change.old, mark), _value(change.topic, change.new, mark))]
+    phrases = []
+    old, new = list(change.old), list(change.new)
+    if change.topic == "imports":
+        for name in change.old:
+            successors = [each for each in new if _stem(each) == _stem(name)]
+            if successors:
+                phrases.append(_from_to(mark(name), mark(successors[0])))
+                old.remove(name)
+                new.remove(successors[0])
+    left, came = ("lost ", "gained ") if change.topic == GPUS.name else ("removed ", "added ")
+    if old:
+        phrases.append((left, _names(old, mark)))
+    if new:
+        phrases.append((came, _names(new, mark)))
+    return phrases
+
+
+def _loss_in_words(lost: Change) -> Words:
+    """Such as "lost Python 3.9", or "glibc 2.27 -> 2.28"."""
+    if not _is_set(lost.topic):
+        return (_label(lost), " ", _phrases(lost)[0])
+    names = _names(list(lost.old), Phrase)
+    if lost.topic == GPUS.name:
+        return ("lost ", names)
+    return ("lost ", _label(lost), " ", names)
+
+
+def _size_in_words(size: Size) -> Words:
+    measure = ", as unpacked libraries" if size.of == "libraries" else ""
+    return (_from_to(size_text(size.old), size_text(size.new)), f" ({size.growth:+z.0%}){measure}")
+
+
+def _sizes_in_brief(entries: list[BuildDiff]) -> str:
+    """Such as "11 builds grew by 7% to 113%; 1 build shrank by 6%"."""
+    growths = [entry.size.growth for entry in entries if entry.size]
+    grew = [growth for growth in growths if growth > 0]
+    shrank = [-growth for growth in growths if growth < 0]
+    parts = []
+    for verb, shares in (("grew", grew), ("shrank", shrank)):
+        if shares:
+            ends = dict.fromkeys((f"{min(shares):.0%}", f"{max(shares):.0%}"))
+            parts.append(f"{counted(len(shares), 'build')} {verb} by {' to '.join(ends)}")
+    return "; ".join(parts)
+
+
+def _from_to(old: Words, new: Words) -> Words:
+    return (old, " ", ARROW, " ", new)
+
+
+def _value(name: str, values: tuple[str, ...], mark: Callable[[str], Phrase]) -> Words:
+    topic = find_topic(name)
+    if isinstance(topic, Major):
+        return joined(map(mark, values), topic.joint) or "not imported"
+    return joined(map(mark, values), " and ") or "none"
+
+
+def _names(names: list[str], mark: Callable[[str], Phrase]) -> Words:
+    """A change of linker flags can swap dozens of API sets, which would hide the rest. The JSON has each."""
+    names = [_APPLE_FRAMEWORK.sub(r"\1", name) for name in names]
+    api_sets = [name for name in names if name.lower().startswith("api-ms-win-")]
+    if len(api_sets) <= _API_SETS_SHOWN:
+        return joined(map(mark, names), ", ")
+    others = [mark(name) for name in names if name not in api_sets]
+    return joined([*others, f"{len(api_sets)} Windows API sets"], ", ")
+
+
+def _stem(name: str) -> str:
+    """cublas64_11.dll is succeeded by cublas64_12.dll, and nvinfer.dll by nvinfer_10.dll."""
+    return re.sub(r"[\d_.]+| \(delayed\)", "", name.lower())

@@ -9,13 +9,24 @@ from auditor.analysis.findings import SEVERITIES
 from auditor.doctor.results import FATAL, Advice, Diagnosis, LoadTree, Node, Step
 from auditor.doctor.search import LOADER_CACHE, SYSTEM_FOLDER
 from auditor.prose import counted
-from auditor.reports import markup
-from auditor.reports.safe import printable
-from auditor.reports.terminal import TONES, Terminal
+from auditor.reports.document import (
+    TONES,
+    Bullets,
+    Document,
+    Heading,
+    Line,
+    Paragraph,
+    Phrase,
+    Preformatted,
+    Section,
+    View,
+    Words,
+    code,
+    joined,
+    strong,
+)
 from auditor.storage.documents import to_json
 
-# Lines that stand together, with an empty line after them.
-Block = list[str]
 _STATES = {
     "found": "{path} ({detail})",
     "loaded": "already loaded",
@@ -32,22 +43,29 @@ _UNDER_ANOTHER_NAME = "WRONG MAJOR, {path} is {detail}"
 _C_RUNTIME = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|util|z)\.so|vcruntime|msvcp", re.IGNORECASE)
 
 
-def as_text(diagnosis: Diagnosis, terminal: Terminal) -> str:
-    """The verdict, its causes, and then the evidence. What does not bear on the verdict is kept for -v."""
-    blocks = [_verdict(diagnosis, terminal), _problems(diagnosis, terminal)]
-    for finding in _findings_to_show(diagnosis, terminal.verbose):
-        blocks.append(_finding(finding, diagnosis, terminal))
-    trees = diagnosis.tree
-    if not terminal.verbose:
-        trees = tuple(tree for tree in trees if tree.required and _has_fault(tree.root))
-    blocks += _installs(diagnosis, trees, terminal)
-    blocks.append(_circumstances(diagnosis, terminal))
-    return _joined(blocks)
+def document_of(diagnosis: Diagnosis, view: View, home: str = "") -> Document:
+    """The verdict, its causes, and then the evidence. Markdown is for a bug report, so it has all of them."""
+    if view.markdown:
+        diagnosis = _masked(diagnosis, home)
+    everything = view.markdown or view.verbose
+    findings = [_finding(finding, diagnosis, view) for finding in _findings_to_show(diagnosis, everything)]
+    problems = Bullets([[code(each.subject), ": ", each.reason] for each in diagnosis.problems], "problem: ", "yellow")
+    trees = [tree for tree in diagnosis.tree if everything or (tree.required and _has_fault(tree.root))]
+    installs = _installs(diagnosis, trees, view.verbose)
+    verdict, machine = _verdict(diagnosis, view), _machine(diagnosis)
+    caveats = _caveats(diagnosis, view)
+    if view.markdown:
+        return [verdict, *findings, [problems, *caveats], *installs, machine]
+    return [verdict, [problems], *findings, *installs, machine + caveats]
 
 
-def _findings_to_show(diagnosis: Diagnosis, verbose: bool) -> list[Advice]:
+def as_json(diagnosis: Diagnosis, home: str) -> str:
+    return to_json(_masked(diagnosis, home))
+
+
+def _findings_to_show(diagnosis: Diagnosis, everything: bool) -> list[Advice]:
     findings = _worst_first(diagnosis)
-    if verbose:
+    if everything:
         return findings
     shown = []
     for finding in findings:
@@ -68,68 +86,40 @@ def _has_error(diagnosis: Diagnosis) -> bool:
     return any(finding.severity == "error" for finding in diagnosis.findings)
 
 
-def as_json(diagnosis: Diagnosis, home: str) -> str:
-    return to_json(_masked(diagnosis, home))
-
-
-def as_markdown(diagnosis: Diagnosis, home: str) -> str:
-    diagnosis = _masked(diagnosis, home)
-    blocks = [[f"## ort-audit doctor: {diagnosis.verdict}", "", markup.prose(diagnosis.summary)]]
-    for finding in _worst_first(diagnosis):
-        blocks.append([f"**{finding.severity}** {markup.code(finding.id)} {markup.prose(finding.message)}"])
-        if _has_several_causes(finding):
-            blocks.append([_SEVERAL_CAUSES])
-        for label, step in _labelled_steps(finding):
-            blocks.append([label + markup.prose(step.text)])
-            blocks.append(_fenced([printable(line) for line in step.paste]))
-    blocks.append([f"- {markup.code(each.subject)}: {markup.prose(each.reason)}" for each in diagnosis.problems])
-    blocks.append([f"- assumed: {markup.prose(notice)}" for notice in diagnosis.notices])
-    blocks.append([f"- skipped {markup.code(each.rule)}: {markup.prose(each.reason)}" for each in diagnosis.skipped])
-    for block in (*_installs(diagnosis, diagnosis.tree, Terminal()), _machine(diagnosis)):
-        blocks.append(_fenced(block))
-    return _joined(blocks)
-
-
-def _joined(blocks: list[Block]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-
-def _verdict(diagnosis: Diagnosis, terminal: Terminal) -> Block:
-    word = terminal.paint(diagnosis.verdict.upper(), TONES[diagnosis.verdict])
+def _verdict(diagnosis: Diagnosis, view: View) -> Section:
+    if view.markdown:
+        return [Heading(f"ort-audit doctor: {diagnosis.verdict}", level=2), Line(diagnosis.summary)]
+    words = [Phrase(diagnosis.verdict.upper(), TONES[diagnosis.verdict])]
     if diagnosis.fail_on != "error":
-        word += terminal.paint(f" (--fail-on {diagnosis.fail_on})", "dim")
-    return [f"{word} {printable(diagnosis.summary)}"]
+        words.append(Phrase(f" (--fail-on {diagnosis.fail_on})", "dim"))
+    return [Line([words, " ", diagnosis.summary])]
 
 
-def _circumstances(diagnosis: Diagnosis, terminal: Terminal) -> Block:
-    """What the verdict was judged for. A check that was skipped cannot undo an error, so it is not shown beside one."""
-    lines = [terminal.paint(line, "dim") for line in _machine(diagnosis)]
-    for notice in diagnosis.notices:
-        lines += terminal.wrap(notice, "assumed: ", "dim")
-    if terminal.verbose or not _has_error(diagnosis):
-        for skipped in diagnosis.skipped:
-            lines.append(terminal.paint(f"skipped: {skipped.rule}: {skipped.reason}", "dim"))
-    return lines
+def _caveats(diagnosis: Diagnosis, view: View) -> Section:
+    """What was assumed, and what was not checked."""
+    if view.markdown:
+        return [
+            Bullets([["assumed: ", notice] for notice in diagnosis.notices]),
+            Bullets([["skipped ", code(each.rule), ": ", each.reason] for each in diagnosis.skipped]),
+        ]
+    section: Section = [Bullets(diagnosis.notices, "assumed: ", "dim")]
+    # A check that was skipped cannot undo an error, so it is not shown beside one.
+    if view.verbose or not _has_error(diagnosis):
+        section += [Line(Phrase(f"skipped: {each.rule}: {each.reason}", "dim")) for each in diagnosis.skipped]
+    return section
 
 
-def _problems(diagnosis: Diagnosis, terminal: Terminal) -> Block:
-    lines = []
-    for problem in diagnosis.problems:
-        lines += terminal.wrap(f"{problem.subject}: {problem.reason}", "problem: ", "yellow")
-    return lines
-
-
-def _installs(diagnosis: Diagnosis, trees: Sequence[LoadTree], terminal: Terminal) -> Iterator[Block]:
+def _installs(diagnosis: Diagnosis, trees: Sequence[LoadTree], verbose: bool) -> Iterator[Section]:
     for artifact in diagnosis.artifacts:
         name = f"{artifact.package or 'ONNX Runtime'} {artifact.version}".strip()
-        lines = [terminal.paint(name, "bold") + printable(f" in {artifact.file}")]
+        lines: list[Words] = [[Phrase(name, "bold"), f" in {artifact.file}"]]
         for tree in trees:
             if tree.artifact == artifact.id:
-                lines += _tree(tree, terminal)
-        yield lines
+                lines += _tree(tree, verbose)
+        yield [Preformatted(lines)]
 
 
-def _machine(diagnosis: Diagnosis) -> Block:
+def _machine(diagnosis: Diagnosis) -> Section:
     if not diagnosis.artifacts:
         return []
     machine = diagnosis.machine
@@ -137,29 +127,29 @@ def _machine(diagnosis: Diagnosis) -> Block:
     for name in ("glibc", "macos", "driver", "gpus"):
         if name in machine:
             parts.append(f"{name} {machine[name]}")
-    return [printable(f"machine: {', '.join(parts)}")]
+    return [Preformatted([f"machine: {', '.join(parts)}"], tone="dim")]
 
 
-def _tree(tree: LoadTree, terminal: Terminal) -> list[str]:
-    head = f"{printable(tree.root.name)}: {_outcome(tree, terminal)}"
-    if not tree.required and not terminal.verbose:
-        return [f"{head} (not asked for)"]
+def _tree(tree: LoadTree, verbose: bool) -> list[Words]:
+    head: list[Words] = [f"{tree.root.name}: ", _outcome(tree)]
+    if not tree.required and not verbose:
+        return [[head, " (not asked for)"]]
 
-    rows = list(_rows(tree.root, "", terminal.verbose))
+    rows = list(_rows(tree.root, "", verbose))
     hidden = _count(tree.root) - len(rows)
     if hidden:
-        head += terminal.paint(f" ({counted(hidden, 'ordinary import')} not shown)", "dim")
+        head.append(Phrase(f" ({counted(hidden, 'ordinary import')} not shown)", "dim"))
     width = max((len(label) for label, _ in rows), default=0)
-    lines = [head]
+    lines: list[Words] = [head]
     for label, node in rows:
-        lines.append(f"{printable(label.ljust(width))}  {terminal.paint(_state(node), _tone(node))}")
+        lines.append([label.ljust(width), "  ", Phrase(_state(node), _tone(node))])
     return lines
 
 
-def _outcome(tree: LoadTree, terminal: Terminal) -> str:
+def _outcome(tree: LoadTree) -> Phrase:
     if tree.loads:
-        return terminal.paint("loads", "green")
-    return terminal.paint("does not load", "red" if tree.required else "dim")
+        return Phrase("loads", "green")
+    return Phrase("does not load", "red" if tree.required else "dim")
 
 
 def _state(node: Node) -> str:
@@ -207,23 +197,28 @@ def _count(node: Node) -> int:
     return sum(1 + _count(child) for child in node.needs)
 
 
-def _finding(finding: Advice, diagnosis: Diagnosis, terminal: Terminal) -> Block:
-    head = [terminal.paint(f"{finding.severity}[{finding.id}]", TONES[finding.severity])]
-    if finding.member:
-        head.append(printable(finding.member))
-    if not finding.artifact:
-        head.append("(from the pasted error)")
-    elif len(diagnosis.artifacts) > 1:
-        head.append(printable(finding.artifact))
-
-    lines = [" ".join(head), *terminal.wrap(finding.message, "  ")]
+def _finding(finding: Advice, diagnosis: Diagnosis, view: View) -> Section:
+    section: Section
+    if view.markdown:
+        section = [Line([strong(finding.severity), " ", code(finding.id), " ", finding.message])]
+    else:
+        section = [_heading(finding, diagnosis), Paragraph(finding.message, "  ")]
     if _has_several_causes(finding):
-        lines.append(terminal.paint(f"  {_SEVERAL_CAUSES}", "dim"))
+        section.append(Line(Phrase(f"  {_SEVERAL_CAUSES}", "dim")))
     for label, step in _labelled_steps(finding):
-        lines += terminal.wrap(step.text, f"  {label}")
-        for line in step.paste:
-            lines.append(f"      {terminal.paint(line, 'bold')}")
-    return lines
+        section += [Paragraph(step.text, f"  {label}"), Preformatted(step.paste, indent=6, tone="bold")]
+    return section
+
+
+def _heading(finding: Advice, diagnosis: Diagnosis) -> Heading:
+    parts: list[Words] = [Phrase(f"{finding.severity}[{finding.id}]", TONES[finding.severity])]
+    if finding.member:
+        parts.append(finding.member)
+    if not finding.artifact:
+        parts.append("(from the pasted error)")
+    elif len(diagnosis.artifacts) > 1:
+        parts.append(finding.artifact)
+    return Heading(joined(parts, " "))
 
 
 def _has_several_causes(finding: Advice) -> bool:
@@ -237,15 +232,6 @@ def _labelled_steps(finding: Advice) -> Iterator[tuple[str, Step]]:
             yield f"{number}. ", step
         else:
             yield "", step
-
-
-def _fenced(lines: list[str]) -> Block:
-    """The fence is longer than any run of backticks inside it."""
-    if not lines:
-        return []
-    longest = max(map(len, re.findall("`+", "".join(lines))), default=0)
-    fence = "`" * max(3, longest + 1)
-    return [fence, *lines, fence]
 
 
 def _masked(diagnosis: Diagnosis, home: str) -> Diagnosis:

@@ -5,18 +5,16 @@ from typing import NamedTuple
 
 from auditor.analysis.findings import SEVERITIES, Report, Severity
 from auditor.prose import counted
-from auditor.reports.finding_text import details, heading
-from auditor.reports.groups import Group
-from auditor.reports.outline import outline_of
-from auditor.reports.safe import printable, shortened
-from auditor.reports.summary import context_of, summary_of, verdict_word
-from auditor.reports.terminal import Terminal
+from auditor.reports.audit import fault_details, fault_heading
+from auditor.reports.document import View, plain, printable, shortened
+from auditor.reports.outline import Group, context_of, outline_of, summary_of, verdict_word
+from auditor.reports.text import lines_of
 
 # A runner keeps ten annotations a level, and 4,096 characters of each.
 _PER_LEVEL = 10
 _MESSAGE_CHARACTERS = 4000
 _TITLE_CHARACTERS = 200
-_UNWRAPPED = Terminal(width=1 << 30)
+_UNWRAPPED = View(width=1 << 30)
 
 
 class Annotation(NamedTuple):
@@ -30,11 +28,11 @@ def level_of(group: Group) -> Severity:
 
 
 def heading_of(group: Group) -> str:
-    return heading(group, _UNWRAPPED)
+    return plain(fault_heading(group, _UNWRAPPED).words)
 
 
 def details_of(group: Group) -> list[str]:
-    return [line.strip() for line in details(group, _UNWRAPPED)]
+    return [line.strip() for line in lines_of(fault_details(group, _UNWRAPPED), _UNWRAPPED)]
 
 
 def verdict_line(report: Report) -> str:

@@ -14,10 +14,9 @@ from auditor.analysis.needs import Needs, nvidia_imports
 from auditor.model.library import Library
 from auditor.policy import load_policy
 from auditor.prose import counted, listed
-from auditor.reports.outline import outline_of
+from auditor.reports.document import printable
+from auditor.reports.outline import context_of, outline_of, summary_of, verdict_word
 from auditor.reports.overview import HEADER, rows_of
-from auditor.reports.safe import printable
-from auditor.reports.summary import context_of, summary_of, verdict_word
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

@@ -1,5 +1,6 @@
 """What `inspect` shows: facts, and no verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,10 +13,11 @@ from auditor.policy import load_policy
 from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import Family
 from auditor.prose import counted, listed
-from auditor.reports.terminal import Terminal
+from auditor.reports.document import Document, Fields, Heading, Line, Phrase, Section, View
 from auditor.storage.documents import to_json
 
 _FAMILIES: tuple[Family, ...] = ("cuda", "cudnn", "tensorrt")
+_LABEL_WIDTH = len("entry points")
 
 
 @dataclass(frozen=True)
@@ -29,30 +31,23 @@ def as_json(contents: Contents) -> str:
     return to_json(Inspection(**vars(contents)))
 
 
-def as_text(contents: Contents, terminal: Terminal) -> str:
+def document_of(contents: Contents, view: View) -> Document:
     manifest = contents.manifest
-    title = " ".join(filter(None, (manifest.kind, manifest.name, manifest.version)))
-    lines = [terminal.paint(title, "bold"), *_fields(terminal, _package_facts(manifest))]
+    package = list(_package_facts(manifest).items())
     for load_set in load_sets(contents.libraries, load_policy().nvidia, preloads=manifest.preloads):
-        lines += _fields(terminal, {"needs": _nvidia_needs(load_set)})
-    for defect in manifest.defects:
-        lines += _fields(terminal, {"defect": _defect(defect)})
+        package.append(("needs", _nvidia_needs(load_set)))
+    package += [("defect", _defect(defect)) for defect in manifest.defects]
+
+    document = [_section(" ".join(filter(None, (manifest.kind, manifest.name, manifest.version))), package)]
     for framework in manifest.frameworks or ():
-        for each in framework.slices:
-            lines += ["", terminal.paint(each.path, "bold"), *_fields(terminal, _slice_facts(each))]
-    for library in contents.libraries:
-        lines += ["", terminal.paint(library.path, "bold"), *_fields(terminal, _facts(library))]
-    for problem in contents.problems:
-        lines.append(terminal.paint(f"problem: {problem.subject} {problem.reason}", "yellow"))
-    return "\n".join(lines) + "\n"
+        document += [_section(each.path, _slice_facts(each).items()) for each in framework.slices]
+    document += [_section(library.path, _facts(library).items()) for library in contents.libraries]
+    document[-1] += [Line(Phrase(f"problem: {each.subject} {each.reason}", "yellow")) for each in contents.problems]
+    return document
 
 
-def _fields(terminal: Terminal, fields: dict[str, str]) -> list[str]:
-    """An empty value takes no line."""
-    lines = []
-    for label, value in fields.items():
-        lines += terminal.wrap(value, f"  {label:<13}")
-    return lines
+def _section(title: str, facts: Iterable[tuple[str, str]]) -> Section:
+    return [Heading(Phrase(title, "bold")), Fields(list(facts), _LABEL_WIDTH, gap=1)]
 
 
 def _package_facts(manifest: Manifest) -> dict[str, str]:

@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from auditor.analysis.findings import Report
 from auditor.prose import listed
 from auditor.reports.annotations import details_of, heading_of, verdict_line
-from auditor.reports.groups import Group, groups_of
-from auditor.reports.safe import printable
-from auditor.reports.summary import context_of
+from auditor.reports.document import printable
+from auditor.reports.outline import Group, context_of, groups_of
 
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 

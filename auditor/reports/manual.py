@@ -10,7 +10,7 @@ from auditor.errors import UsageError
 from auditor.policy import load_policy
 from auditor.policy.doctor import DoctorId
 from auditor.policy.validation import unknown
-from auditor.reports.terminal import TONES, Terminal
+from auditor.reports.document import TONES, Document, Fields, Grid, Heading, Line, Phrase, View
 from auditor.storage.documents import to_json
 
 _INTRODUCTION = """\
@@ -22,6 +22,7 @@ An `error` means that someone who follows what the release declares cannot insta
 risk, or a loss that nobody declared. A rule that does not apply, or lacks its input, is listed as skipped.
 """
 _DOCTOR_ALONE = "Only `doctor` reports these. It also reports each rule above whose entry has a Doctor line."
+_LABEL_WIDTH = len("Example")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,22 +65,42 @@ def _parted(entries: Sequence[Explanation]) -> tuple[list[Explanation], list[Exp
     return [each for each in entries if not each.doctor_alone], [each for each in entries if each.doctor_alone]
 
 
-def as_table(entries: Sequence[Explanation], terminal: Terminal) -> str:
-    lines = []
-    for heading, part in zip(("rule", "doctor's id"), _parted(entries), strict=True):
-        rows = [(each.id, each.severity, each.summary) for each in part]
-        lines += [*terminal.table((heading, "level", "fires when"), rows), ""]
-    return "\n".join([*lines, "`ort-audit rules ID` explains one.\n"])
+def index_of(entries: Sequence[Explanation], view: View) -> Document:
+    """A table of the entries. Markdown goes on to explain each."""
+    rules, doctor = _parted(entries)
+    if not view.markdown:
+        hint = Line("`ort-audit rules ID` explains one.")
+        return [[_table("rule", rules, view)], [_table("doctor's id", doctor, view)], [hint]]
+    document: Document = [[Line(_verbatim(_INTRODUCTION)), _table("rule", rules, view)]]
+    if doctor:
+        document.append([Line(_verbatim(_DOCTOR_ALONE)), _table("rule", doctor, view)])
+    return document + [[Heading(entry.id, level=2), Fields(_sections(entry))] for entry in entries]
 
 
-def as_entry(entry: Explanation, terminal: Terminal) -> str:
-    head = terminal.paint(f"{entry.severity}[{entry.id}]", TONES[entry.severity])
-    lines = [f"{head} {entry.summary}"]
-    if entry.doctor_alone:
-        lines[0] += terminal.paint(" (doctor)", "dim")
-    for name, text in entry.sections.items():
-        lines += ["", *terminal.wrap(text, f"  {name.capitalize():<9}")]
-    return "\n".join(lines) + "\n"
+def page_of(entry: Explanation, view: View) -> Document:
+    if view.markdown:
+        return index_of([entry], view)
+    tag = Phrase(f"{entry.severity}[{entry.id}]", TONES[entry.severity])
+    head = Heading([tag, f" {entry.summary}", Phrase(" (doctor)", "dim") if entry.doctor_alone else ""])
+    document: Document = [[head]]
+    return document + [[Fields([section], _LABEL_WIDTH)] for section in _sections(entry)]
+
+
+def _table(noun: str, entries: Sequence[Explanation], view: View) -> Grid:
+    rows = []
+    for entry in entries:
+        name = f"[{entry.id}](#{entry.id})" if view.markdown else entry.id
+        rows.append((_verbatim(name), entry.severity, _verbatim(entry.summary)))
+    return Grid((noun, "level", "fires when"), rows)
+
+
+def _sections(entry: Explanation) -> list[tuple[str, Phrase]]:
+    return [(name.capitalize(), _verbatim(text)) for name, text in entry.sections.items()]
+
+
+def _verbatim(text: str) -> Phrase:
+    """The descriptions are ort-audit's own, and are written in Markdown."""
+    return Phrase(text, mark="verbatim")
 
 
 def as_json(entries: Sequence[Explanation]) -> str:
@@ -90,25 +111,3 @@ def as_json(entries: Sequence[Explanation]) -> str:
 
 def _fields(entry: Explanation) -> dict[str, str]:
     return {"id": entry.id, "severity": entry.severity, "summary": entry.summary, **entry.sections}
-
-
-def as_markdown(entries: Sequence[Explanation]) -> str:
-    rules, doctor = _parted(entries)
-    lines = [_INTRODUCTION]
-    if rules:
-        lines += _markdown_table(rules)
-    if doctor:
-        lines += [_DOCTOR_ALONE, "", *_markdown_table(doctor)]
-    for entry in entries:
-        lines += [f"## {entry.id}", ""]
-        for name, text in entry.sections.items():
-            lines.append(f"- **{name.capitalize()}:** {text}")
-        lines.append("")
-    return "\n".join(lines)
-
-
-def _markdown_table(entries: Sequence[Explanation]) -> list[str]:
-    lines = ["| rule | level | fires when |", "|---|---|---|"]
-    for entry in entries:
-        lines.append(f"| [{entry.id}](#{entry.id}) | {entry.severity} | {entry.summary} |")
-    return [*lines, ""]

@@ -1,119 +1,171 @@
-"""The report as Markdown, for a job summary or a comment."""
+"""Writes a document as Markdown, in which a package's text can neither mention anyone, link nor break the layout."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
-from auditor import limits
-from auditor.analysis.findings import Report
-from auditor.prose import counted, listed
-from auditor.reports.finding_text import what_is_wrong
-from auditor.reports.groups import Group
-from auditor.reports.markup import code, prose, table
-from auditor.reports.outline import Aside, outline_of
-from auditor.reports.overview import HEADER, Row, rows_of
-from auditor.reports.safe import shortened
-from auditor.reports.summary import context_of, summary_of, verdict_word
+from auditor.prose import counted
+from auditor.reports.document import (
+    Block,
+    Bullets,
+    Capped,
+    Document,
+    Fields,
+    Grid,
+    Heading,
+    Line,
+    Paragraph,
+    Phrase,
+    Preformatted,
+    Section,
+    Tagged,
+    Titled,
+    Words,
+    phrases_in,
+    plain,
+    printable,
+    shortened,
+)
 
-# GitHub drops a job summary of over 1 MiB whole. These shares add up to less, and no part can push out another.
-_FINDINGS_BYTES = limits.MIB // 3
-_PART_BYTES = limits.MIB // 12
-_TEXT_CHARACTERS = 2000
-_NAMES_SHOWN = 12
-_INCOMPLETE = "### Problems\n\n**The audit is incomplete.** What could not be read was not checked."
-
-
-def render(report: Report) -> str:
-    outline = outline_of(report)
-    problems = [f"- {_code(each.subject)}: {_prose(each.reason)}" for each in report.problems]
-    skipped = [f"- {_code(each.rule or each.subject)}: {_prose(each.reason)}" for each in report.skipped]
-    asides_at_length = [_finding(aside.group, "####") for aside in outline.asides]
-    blocks = [
-        f"## ort-audit: {verdict_word(report)}",
-        f"{_code(report.title)}: {_prose(summary_of(report))}.",
-        _within([f"- {_prose(sentence)}" for sentence in context_of(report)]),
-        _part(_INCOMPLETE, problems),
-        _within([_finding(group, "###") for group in outline.leading], _FINDINGS_BYTES, "\n\n"),
-        _part("### Builds", _table(rows_of(report))),
-        _part("### Other findings", [_one_line(aside) for aside in outline.asides]),
-        _folded("These in full", _within(asides_at_length, separator="\n\n")),
-        _part("### Notices", [f"- {_prose(notice)}" for notice in report.notices]),
-        _folded(f"Skipped ({len(skipped)})", _within(skipped)),
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+_SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)](?= )")
+# GitHub finds mentions, references and addresses after it has undone escapes, so only a code span stops them.
+_LINKED = re.compile(r"(?<!\S)(\S*?(?:@|#\d|://|www\.|\bGH-\d)\S*)", re.IGNORECASE)
+_PHRASE_CHARACTERS = 2000
 
 
-def _table(rows: list[Row]) -> list[str]:
-    if not rows:
-        return []
-    lines = []
-    for row in rows:
-        cells = {name: _prose(text) for name, text in row.cells().items()}
-        if row.verdict in ("fail", "incomplete"):
-            cells["verdict"] = f"**{row.verdict}**"
-        lines.append(list(cells.values()))
-    return table(HEADER, lines)
+def write(document: Document) -> str:
+    return _apart(map(_section, document)) + "\n"
 
 
-def _finding(group: Group, heading_marks: str) -> str:
-    first = group.first
-    fields = {
-        "Declared": _with_notes(first.declared, group.sources),
-        "Found": _with_notes(first.found, group.evidence),
-        "Where": _names(group.members),
-        "In": _names(group.files),
-        "Also in": _prose(group.also_in),
-        "Does not fail the gate": _prose(group.excuse),
-    }
-    if group.counts_packages and not group.files:
-        fields["In"] = _names(group.packages)
-    lines = [f"- **{label}:** {text}" for label, text in fields.items() if text]
-    return "\n".join([f"{heading_marks} {_title(group)}", "", *lines, "", _prose(first.message)])
-
-
-def _one_line(aside: Aside) -> str:
-    line = f"- {_title(aside.group)}: {_prose(what_is_wrong(aside.group, aside.remark))}"
-    if aside.remark:
-        line += f" ({_prose(aside.remark)})"
-    return line
-
-
-def _title(group: Group) -> str:
-    return f"{group.label.capitalize()} {code(group.first.rule)}: {_prose(group.subject)}"
-
-
-def _with_notes(value: str, notes: list[str]) -> str:
-    if not notes:
-        return _prose(value)
-    return f"{_prose(value)} · {_prose(listed(notes, 3))}"
-
-
-def _names(names: list[str]) -> str:
-    return listed(map(_code, names), _NAMES_SHOWN)
-
-
-def _prose(text: str) -> str:
-    return prose(shortened(text, _TEXT_CHARACTERS))
-
-
-def _code(text: str) -> str:
-    return code(shortened(text, _TEXT_CHARACTERS))
-
-
-def _part(heading: str, entries: Sequence[str]) -> str:
-    if not entries:
+def code(text: str) -> str:
+    shown = printable(text)
+    if not shown.strip():
         return ""
-    return f"{heading}\n\n{_within(entries)}"
+    if "`" not in shown:
+        return f"`{shown}`"
+    fence = _fence(shown, least=2)
+    return f"{fence} {shown} {fence}"
 
 
-def _folded(title: str, text: str) -> str:
+def prose(text: str) -> str:
+    parts = []
+    for part in _LINKED.split(printable(text).strip()):
+        if _LINKED.fullmatch(part):
+            parts.append(code(part))
+        else:
+            parts.append(_SPECIAL.sub(r"\\\g<0>", part))
+    return "".join(parts)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """The cells have been through `code` or `prose`. A bar ends a cell even inside a code span."""
+    lines = []
+    for row in (header, ["---"] * len(header), *rows):
+        cells = [re.sub(r"\\*\|", r"\\|", cell) for cell in row]
+        lines.append(f"| {' | '.join(cells)} |")
+    return lines
+
+
+def _section(section: Section) -> str:
+    return _apart(map(_block, section))
+
+
+def _apart(texts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(words, level):
+            return f"{'#' * level} {_inline(words)}"
+        case Line(words):
+            return _inline(words)
+        case Paragraph(words, lead):
+            return _inline([lead, words])
+        case Tagged(tag, words):
+            return _inline([tag, " ", words])
+        case Bullets() | Grid():
+            return "\n".join(_entries(block))
+        case Fields():
+            return _fields(block)
+        case Preformatted(lines):
+            return _fenced("\n".join(map(plain, lines)))
+        case Titled():
+            return _titled(block)
+        case Capped():
+            return _capped(block)
+
+
+def _entries(block: Bullets | Grid) -> list[str]:
+    if isinstance(block, Bullets):
+        return [f"- {_inline(item)}" for item in block.items]
+    if not block.rows:
+        return []
+    return table(list(map(prose, block.header)), [list(map(_inline, row)) for row in block.rows])
+
+
+def _fields(fields: Fields) -> str:
+    bullets = []
+    for label, *values in fields.rows:
+        lead = f"- **{_inline(label)}:**" if fields.strong_labels else f"- {_inline(label)}:"
+        texts = list(filter(None, map(_inline, values)))
+        if len(texts) == 1:
+            bullets.append(f"{lead} {texts[0]}")
+        elif texts:
+            bullets.append("\n  - ".join([lead, *texts]))
+    return "\n".join(bullets)
+
+
+def _fenced(text: str) -> str:
     if not text:
         return ""
-    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>"
+    fence = _fence(text, least=3)
+    return f"{fence}\n{text}\n{fence}"
 
 
-def _within(entries: Sequence[str], room: int = _PART_BYTES, separator: str = "\n") -> str:
+def _fence(text: str, least: int) -> str:
+    """Longer than any run of backticks in the text."""
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(least, longest_run + 1)
+
+
+def _titled(block: Titled) -> str:
+    body = _block(block.body)
+    if not body:
+        return ""
+    if block.folded:
+        return f"<details><summary>{prose(block.title)}</summary>\n\n{body}\n\n</details>"
+    return f"### {prose(block.title)}\n\n{body}"
+
+
+def _capped(block: Capped) -> str:
+    if isinstance(block.body, list):
+        entries, separator = list(map(_section, block.body)), "\n\n"
+    else:
+        entries, separator = _entries(block.body), "\n"
+    room = block.most_bytes
     for index, entry in enumerate(entries):
         room -= len((entry + separator).encode())
         if room < 0:
             left_out = counted(len(entries) - index, "more item")
             return f"{separator.join(entries[:index])}\n\n*Left out for size: {left_out}. The JSON report has them.*"
     return separator.join(entries)
+
+
+def _inline(words: Words) -> str:
+    """An indent could start a code block, so none is kept."""
+    return "".join(map(_phrase, phrases_in(words))).strip()
+
+
+def _phrase(phrase: Phrase) -> str:
+    text = shortened(phrase.text, _PHRASE_CHARACTERS)
+    match phrase.mark:
+        case "code":
+            return code(text)
+        case "strong":
+            return f"**{prose(text)}**"
+        case "arrow":
+            return "→"
+        case "verbatim":
+            return phrase.text
+    # The spaces at its ends part it from its neighbours.
+    return re.sub(r"\S(.*\S)?", lambda inner: prose(inner[0]), printable(text))

@@ -2,23 +2,31 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from auditor.analysis.artifacts import Artifact
+from auditor.analysis.claims import expectations, macos_floor
 from auditor.analysis.findings import Finding, Report
 from auditor.analysis.needs import Needs
 from auditor.checks import traits_of
-from auditor.policy.declarations import MAJOR_TOPICS
+from auditor.model.versions import numbers
+from auditor.policy.declarations import MAJOR_TOPICS, TOPIC_NAMES, named_majors
 from auditor.prose import listed
-from auditor.reports.groups import Group, groups_of, is_about_all_files, name_of
-from auditor.reports.needs import NOTHING, Figures, gpu_needs, system_needs
-from auditor.reports.outline import urgency
+from auditor.reports.outline import Group, groups_of, is_about_all_files, name_of, urgency
 
 HEADER = ("channel", "package", "platform", "declared", "found", "verdict", "why")
+NOTHING = "-"
 _PLATFORM_CHARACTERS = 20
 _RULES_NAMED = 3
 _UNREAD = "a part could not be read"
 RowVerdict = Literal["fail", "incomplete", "warn", "pass"]
+
+
+class Figures(NamedTuple):
+    """NVIDIA's majors for a GPU build, and the system's floors for any other."""
+
+    declared: str
+    found: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +114,7 @@ def _rows_of_builds(report: Report, by_artifact: dict[str, list[Finding]]) -> li
                 frozenset(finding.rule for finding in own if _counts(finding)),
             )
             if build.gpu:
-                key = replace(key, gpu_platform=build.platform, gpu_needs=gpu_needs(artifact, build))
+                key = replace(key, gpu_platform=build.platform, gpu_needs=_gpu_needs(artifact, build))
             builds[key].append((artifact, build))
             findings[key] += own
     rows = []
@@ -115,7 +123,7 @@ def _rows_of_builds(report: Report, by_artifact: dict[str, list[Finding]]) -> li
             channel=key.channel,
             package=key.package,
             platform=_platforms([build.platform or "any" for _, build in sharing]),
-            needs=key.gpu_needs or system_needs(sharing),
+            needs=key.gpu_needs or _system_needs(sharing),
             verdict=key.verdict,
             builds=tuple(sharing),
             groups=_by_urgency(findings[key]),
@@ -181,3 +189,43 @@ def _platforms(platforms: list[str]) -> str:
     if len(distinct) > 1 and len(named) > _PLATFORM_CHARACTERS:
         return f"{len(distinct)} platforms"
     return named or NOTHING
+
+
+def _gpu_needs(artifact: Artifact, build: Needs) -> Figures:
+    declared = []
+    for topic in ("cuda", "cudnn"):
+        stated = next(expectations(artifact, topic), None)
+        if stated:
+            declared.append(f"{TOPIC_NAMES[topic]} {stated.value}")
+    if build.mixed:
+        found = ["mixed CUDA"]
+    elif build.cuda:
+        found = [named_majors("cuda", build.cuda)]
+    else:
+        found = ["CUDA unknown"]
+    if build.cudnn:
+        found.append(named_majors("cudnn", build.cudnn))
+    return Figures(listed(declared) or NOTHING, listed(found))
+
+
+def _system_needs(builds: list[tuple[Artifact, Needs]]) -> Figures:
+    """Of builds that share a row, the highest of each floor."""
+    floors = defaultdict(list)
+    needs = defaultdict(list)
+    for artifact, build in builds:
+        glibc = ("glibc", artifact.declared.get("glibc"), build.glibc)
+        macos = ("macos", macos_floor(artifact), build.macos)
+        for topic, floor, need in (glibc, macos):
+            if need:
+                needs[topic].append(need)
+            if need and floor:
+                floors[topic].append(floor.value)
+    if needs:
+        return Figures(_highest(floors) or NOTHING, _highest(needs))
+    if any(artifact.libraries for artifact, _ in builds):
+        return Figures(NOTHING, NOTHING)
+    return Figures(NOTHING, "no libraries")
+
+
+def _highest(versions: dict[str, list[str]]) -> str:
+    return listed(f"{TOPIC_NAMES[topic]} {max(versions[topic], key=numbers)}" for topic in sorted(versions))

@@ -9,9 +9,8 @@ from auditor.analysis.findings import Finding, Report, fingerprint
 from auditor.checks import RULES
 from auditor.model.facts import Problem
 from auditor.reports.annotations import details_of, level_of
-from auditor.reports.groups import Group, groups_of
-from auditor.reports.safe import printable, shortened
-from auditor.reports.summary import context_of
+from auditor.reports.document import printable, shortened
+from auditor.reports.outline import Group, context_of, groups_of
 from auditor.storage.documents import to_json
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -1,113 +1,139 @@
-"""The report for a terminal or a log: errors and news first, then the table, the rest in brief, and the verdict."""
+"""Writes a document for a terminal or a log: wrapped, aligned and coloured. All of it is made printable."""
 
-from collections import defaultdict
-from itertools import chain
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 
-from auditor.analysis.findings import Report
-from auditor.prose import listed
-from auditor.reports.finding_text import at_length, in_brief, in_short
-from auditor.reports.groups import Group
-from auditor.reports.outline import Aside, outline_of
-from auditor.reports.overview import rows_of
-from auditor.reports.summary import context_of, summary_of, verdict_word
-from auditor.reports.table_text import table_lines
-from auditor.reports.terminal import TONES, Terminal
+from auditor.reports.document import (
+    TONES,
+    WIDTH,
+    Block,
+    Bullets,
+    Capped,
+    Document,
+    Fields,
+    Grid,
+    Heading,
+    Line,
+    Paragraph,
+    Phrase,
+    Preformatted,
+    Tagged,
+    Titled,
+    View,
+    Words,
+    phrases_in,
+    plain,
+    printable,
+)
 
-# What can be read in half a minute. Warnings are shortened to keep to it; errors and losses never are.
-_MOST_LINES = 39
-_Block = list[str]
-
-
-def render(report: Report, terminal: Terminal | None = None) -> str:
-    terminal = terminal or Terminal()
-    outline = outline_of(report)
-    pressing = [at_length(group, terminal) for group in outline.pressing]
-    rest = [_problems(report, terminal), table_lines(rows_of(report), terminal)]
-    if terminal.verbose:
-        rest += [at_length(aside.group, terminal) for aside in outline.asides]
-        closing = _remarks(report, terminal)
-    else:
-        closing = _asides(outline.asides, report, terminal) + _remarks(report, terminal)
-
-    def page(warnings: list[_Block], *, has_more: bool) -> str:
-        blocks = [*pressing, *warnings, *rest, [*closing, _last_line(report, terminal, has_more=has_more)]]
-        return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-    has_asides = bool(outline.asides) and not terminal.verbose
-    whole = page([at_length(group, terminal) for group in outline.warnings], has_more=has_asides)
-    if terminal.verbose or not outline.warnings or _fits(whole):
-        return whole
-    short_lines = []
-    for group in outline.warnings:
-        short_lines += in_short(group, terminal)
-    short = page([short_lines], has_more=True)
-    shortest = page([_asides([Aside(group, "") for group in outline.warnings], report, terminal)], has_more=True)
-    if _fits(shortest) and not _fits(short):
-        return shortest
-    return short
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "1;36"}
+_INDENT = "  "
+_GAP = "  "
+# However narrow the terminal is.
+_LEAST_AFTER_LEAD = 30
+_LEAST_WITH_TAG = 40
 
 
-def _fits(text: str) -> bool:
-    return text.count("\n") <= _MOST_LINES
+def write(document: Document, view: View) -> str:
+    sections = [lines_of(section, view) for section in document]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _remarks(report: Report, terminal: Terminal) -> list[str]:
-    lines = []
-    for sentence in context_of(report):
-        lines += terminal.wrap(sentence)
-    for notice in report.notices:
-        lines += terminal.wrap(notice, "notice: ")
-    for entry in _skipped(report, verbose=terminal.verbose):
-        lines += terminal.wrap(entry, "skipped: ", "dim")
-    return lines
+def lines_of(blocks: Iterable[Block], view: View) -> list[str]:
+    return [line for block in blocks for line in _block(block, view)]
 
 
-def _asides(asides: list[Aside], report: Report, terminal: Terminal) -> list[str]:
-    """A sentence a fault, but the notes of one rule share theirs."""
-    versions = {finding.version for finding in report.findings} | {artifact.version for artifact in report.artifacts}
-    with_version = len(versions - {""}) > 1
-    lines = []
-    notes = defaultdict(list)
-    for aside in asides:
-        if aside.group.label == "note":
-            notes[aside.group.first.rule, aside.group.first.version].append(aside)
-        else:
-            lines += in_brief(aside.group, aside.remark, terminal, with_version=with_version)
-    for alike in notes.values():
-        findings = tuple(chain.from_iterable(note.group.findings for note in alike))
-        lines += in_brief(Group(findings), alike[0].remark, terminal, with_version=with_version)
-    return lines
+def fits(grid: Grid, view: View) -> bool:
+    widths = _column_widths(grid)
+    needed = sum(widths) + len(_GAP) * (len(widths) - 1)
+    if view.width < WIDTH:
+        return needed <= view.width
+    return view.screen is None or needed <= view.screen
 
 
-def _problems(report: Report, terminal: Terminal) -> list[str]:
-    label = terminal.paint("problem", "yellow")
-    return [label + terminal.paint(f": {problem.subject}: {problem.reason}", "") for problem in report.problems]
+def _block(block: Block, view: View) -> Iterable[str]:
+    match block:
+        case Heading(words) | Line(words):
+            return [_line(words, view)]
+        case Paragraph(words, lead, tone):
+            return _paragraph(words, lead, view, tone)
+        case Tagged(tag, words):
+            return _tagged(tag, words, view)
+        case Bullets(items, lead, tone):
+            return chain.from_iterable(_paragraph(item, lead, view, tone) for item in items)
+        case Fields():
+            return _fields(block, view)
+        case Grid():
+            return _grid(block, view)
+        case Preformatted(lines, indent, tone):
+            return [" " * indent + _line(line, view, tone) for line in lines]
+        case Titled(body=body) | Capped(body=body):
+            return lines_of(chain.from_iterable(body) if isinstance(body, list) else [body], view)
 
 
-def _skipped(report: Report, *, verbose: bool) -> list[str]:
-    """Rules that do not apply are left out, so that they do not bury those that could not run."""
-    if verbose:
-        return [f"{skipped.rule or skipped.subject}: {skipped.reason}" for skipped in report.skipped]
-    files = defaultdict(list)
-    unchecked = defaultdict(list)
-    left_by_quick = []
-    for skipped in report.skipped:
-        if not skipped.rule:
-            files[skipped.reason].append(skipped.subject)
-        elif skipped.code == "quick":
-            left_by_quick.append(skipped.rule)
-        elif skipped.unchecked:
-            unchecked[skipped.rule].append(skipped.reason)
-    entries = ["; ".join(f"{listed(names, 3)}: {reason}" for reason, names in files.items())]
-    entries += [f"{rule}: {listed(reasons, 1)}" for rule, reasons in unchecked.items()]
-    if left_by_quick:
-        entries.append(f"{listed(left_by_quick, len(left_by_quick))}: --quick did not read all that is needed")
-    return entries
+def _line(words: Words, view: View, default_tone: str = "") -> str:
+    """Phrases of one tone are made printable together, since a runner's command could span two."""
+    runs = groupby(phrases_in(words), key=lambda phrase: phrase.tone or default_tone)
+    return "".join(_painted(plain(list(run)), tone, view) for tone, run in runs)
 
 
-def _last_line(report: Report, terminal: Terminal, *, has_more: bool) -> str:
-    verdict = terminal.paint(verdict_word(report), TONES[report.verdict])
-    line = verdict + terminal.paint(f" {report.title}: {summary_of(report)}", "")
-    if has_more:
-        line += terminal.paint(" (-v shows more)", "dim")
-    return line
+def _paragraph(words: Words, lead: str, view: View, tone: str = "") -> list[str]:
+    width = max(view.width, len(lead) + _LEAST_AFTER_LEAD)
+    return [_painted(line, tone, view) for line in _wrapped(words, width, lead, " " * len(lead))]
+
+
+def _tagged(tag: Phrase, words: Words, view: View) -> list[str]:
+    first, *rest = _wrapped([tag, " ", words], max(view.width, _LEAST_WITH_TAG), "", _INDENT)
+    return [_line(tag, view) + first.removeprefix(plain(tag)), *rest]
+
+
+def _fields(fields: Fields, view: View) -> Iterator[str]:
+    margin = _INDENT + " " * (fields.label_width + fields.gap)
+    for label, *values in fields.rows:
+        lead = (_INDENT + plain(label)).ljust(len(margin))
+        if len(plain(label)) > fields.label_width:
+            yield from _paragraph(label, _INDENT, view)
+            lead = margin
+        for value in values:
+            yield from _paragraph(value, lead, view)
+            lead = margin
+
+
+def _grid(grid: Grid, view: View) -> list[str]:
+    if not grid.rows:
+        return []
+    widths = _column_widths(grid)
+    return [_row(grid.header, widths, view, "dim"), *(_row(row, widths, view) for row in grid.rows)]
+
+
+def _row(row: Sequence[Words], widths: list[int], view: View, tone: str = "") -> str:
+    cells = []
+    for cell, width in zip(map(plain, row), widths, strict=True):
+        padding = " " * (width - len(cell))
+        cells.append(_painted(cell, tone or TONES.get(cell.lower(), ""), view) + padding)
+    return _GAP.join(cells).rstrip()
+
+
+def _column_widths(grid: Grid) -> list[int]:
+    widths = []
+    for column in zip(grid.header, *grid.rows, strict=True):
+        widths.append(max(len(plain(cell)) for cell in column))
+    return widths
+
+
+def _wrapped(words: Words, width: int, first_indent: str, later_indent: str) -> list[str]:
+    return textwrap.wrap(
+        plain(words),
+        width,
+        initial_indent=printable(first_indent),
+        subsequent_indent=later_indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _painted(text: str, tone: str, view: View) -> str:
+    if view.color and tone and text:
+        return f"\x1b[{_CODES[tone]}m{text}\x1b[0m"
+    return text

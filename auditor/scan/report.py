@@ -11,9 +11,9 @@ from auditor.pipeline.run import Run
 from auditor.pipeline.unmatched import idle_waivers
 from auditor.policy.channels import ORT
 from auditor.prose import listed
+from auditor.reports import audit
 from auditor.reports import render as render_audit
-from auditor.reports import text
-from auditor.reports.terminal import Terminal
+from auditor.reports.document import Document, Heading, Line, Phrase, Preformatted, Section, View
 from auditor.scan.decide import Kind
 from auditor.scan.marker import Body
 from auditor.scan.survey import Survey
@@ -123,29 +123,28 @@ def _problems(run: Run, survey: Survey, with_issues: Sequence[Problem]) -> tuple
 
 
 def render(report: ScanReport, format: str) -> str:
-    """A format with no place for actions has them among its notices."""
-    if format != "json":
-        report = replace(report, notices=(*report.notices, *map(str, report.actions)))
-    return render_audit(report, format)
+    return render_audit(report if format == "json" else _with_actions_as_notices(report), format)
 
 
-def render_text(report: ScanReport, terminal: Terminal) -> str:
-    lines = []
-    for action in report.actions:
-        lines += _action_lines(action, terminal)
+def document_of(report: ScanReport, view: View) -> Document:
+    if view.markdown:
+        return audit.document_of(_with_actions_as_notices(report), view)
     # The verdict stays the last line.
-    audit, _, verdict = text.render(report, terminal).rstrip("\n").rpartition("\n")
-    blocks = [audit.strip("\n"), "\n".join(lines), verdict]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    *sections, (*closing, verdict) = audit.document_of(report, view)
+    return [*sections, closing, [block for action in report.actions for block in _told(action)], [verdict]]
 
 
-def _action_lines(action: Action, terminal: Terminal) -> list[str]:
+def _with_actions_as_notices(report: ScanReport) -> ScanReport:
+    """For a format that has no place for actions."""
+    return replace(report, notices=(*report.notices, *map(str, report.actions)))
+
+
+def _told(action: Action) -> Section:
     if action.action in _UNTOUCHED:
-        return [terminal.paint(str(action), "dim")]
-    lines = [terminal.paint(str(action), "bold")]
+        return [Line(Phrase(str(action), "dim"))]
+    lines = []
     if action.done:
-        lines.append(terminal.paint(f"  {action.url}", ""))
+        lines = [action.url]
     elif action.action != "close":
-        for line in Body.parse(action.body).text.splitlines():
-            lines.append(terminal.paint(f"  | {line}".rstrip(), ""))
-    return lines
+        lines = [f"| {line}".rstrip() for line in Body.parse(action.body).text.splitlines()]
+    return [Heading(Phrase(str(action), "bold")), Preformatted(lines, indent=2)]

@@ -13,8 +13,8 @@ from auditor.model.versions import numbers
 from auditor.policy.channels import ORT
 from auditor.policy.gpus import Gpu
 from auditor.prose import counted, listed
-from auditor.reports.markup import code, prose, table
-from auditor.reports.safe import printable
+from auditor.reports.document import printable
+from auditor.reports.markdown import code, prose, table
 from auditor.scan.audited import ChannelAudit
 from auditor.scan.endings import Ending
 from auditor.scan.faults import TrackedFault

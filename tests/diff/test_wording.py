@@ -2,11 +2,11 @@
 
 from auditor.compare.kinds import Change
 from auditor.diff.model import BuildDiff, Diff, Size
-from auditor.diff.wording import as_markdown, as_text
-from auditor.reports.terminal import Terminal
+from auditor.diff.wording import document_of
 from fixtures import packages
 from fixtures.builds import ort_wheel
 from fixtures.libraries import elf
+from tests.support.documents import as_markdown, as_text
 
 MB = 1_000_000
 DXGI = Change("imports", (), ("dxgi.dll",), "onnxruntime.dll")
@@ -34,7 +34,7 @@ DIFF = Diff(
 
 
 def test_losses_lead_and_sizes_take_one_line():
-    _, losses, shared, gained, sizes, _ = as_text(DIFF, Terminal()).split("\n\n")
+    _, losses, shared, gained, sizes, _ = as_text(document_of, DIFF).split("\n\n")
     assert losses.splitlines() == [
         "Losses",
         "  1 build removed",
@@ -49,11 +49,11 @@ def test_losses_lead_and_sizes_take_one_line():
     assert shared.startswith("ort (pypi), win-arm64, win-x86\n") and "dxgi.dll" in shared
     assert "gained B200" in gained and "H100" not in gained
     assert sizes == "size: 4 builds grew by 10% to 100%; 1 build shrank by 6% (-v lists them)"
-    assert as_text(DIFF, Terminal(verbose=True)).count("\nsize: ") == 5
+    assert as_text(document_of, DIFF, verbose=True).count("\nsize: ") == 5
 
 
 def test_markdown_has_the_same_order():
-    shown = as_markdown(DIFF)
+    shown = as_markdown(document_of, DIFF)
     places = [shown.index(words) for words in ("### Losses", "H100", "dxgi.dll", "<details>", "94.0 MB")]
     assert places == sorted(places)
 

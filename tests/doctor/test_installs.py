@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from auditor.doctor.render import as_json, as_markdown, as_text
-from auditor.reports.terminal import Terminal
+from auditor.doctor.render import as_json, document_of
 from fixtures.libraries import elf, managed
 from fixtures.natives import Build, natives
+from tests.support.documents import as_markdown, as_text
 
 ENV = "/home/ada/env"
 SITE = f"{ENV}/lib/python3.11/site-packages"
@@ -163,10 +163,10 @@ def test_reports_mask_the_home_folder_and_keep_names_as_text(env):
     env.set(LD_LIBRARY_PATH="/home/adam")
     env.put(f"{SITE}/onnxruntime/capi", {PROVIDER: elf(PROVIDER, needed=["libcudart.so.12", "\x1b[2J```.so"])})
     diagnosis = env.doctor(ENV).diagnosis
-    data, markdown = as_json(diagnosis, "/home/ada"), as_markdown(diagnosis, "/home/ada/")
+    data, markdown = as_json(diagnosis, "/home/ada"), as_markdown(document_of, diagnosis, home="/home/ada/")
     for report in (data, markdown):
         assert "/home/ada/" not in report and "~/env/lib" in report and "/home/adam/" in report
-    assert "\x1b" not in markdown + as_text(diagnosis, Terminal()) and "\n````\n" in markdown
+    assert "\x1b" not in markdown + as_text(document_of, diagnosis) and "\n````\n" in markdown
     assert {"schema", "verdict", "artifacts", "findings", "problems", "skipped", "tree"} <= set(json.loads(data))
 
 
@@ -184,7 +184,7 @@ def test_an_overwritten_wheel_of_another_major_has_one_remedy(linux):
     linux.pip_install(SITE, "onnxruntime-gpu", "1.32.0", 13)
     linux.pip_install(SITE, "onnxruntime", "1.32.0")
     linux.put(SYSTEM, linux.cuda(12))
-    text = as_text(linux.doctor(ENV).diagnosis, Terminal())
+    text = as_text(document_of, linux.doctor(ENV).diagnosis)
     assert "onnxruntime-gpu==1.26.0" in text and "==1.32.0" not in text
     assert text.startswith("FAIL onnxruntime 1.32.0 with CUDA would not load.") and "note[" not in text
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from auditor.doctor.error_text import _cause_of, explain, is_from_another_language
-from auditor.doctor.render import as_markdown, as_text
+from auditor.doctor.render import document_of
 from auditor.policy import load_policy
-from auditor.reports.terminal import Terminal
+from tests.support.documents import as_markdown, as_text
 
 ERRORS = tomllib.loads(Path(__file__).with_name("pasted_errors.toml").read_text(encoding="utf-8"))["errors"]
 each_error = pytest.mark.parametrize("error", ERRORS, ids=lambda error: error["thread"].partition(".com/")[2])
@@ -113,9 +113,9 @@ def test_the_libraries_of_one_cuda_share_a_finding():
 
 def test_several_causes_are_numbered_and_one_is_not(linux):
     several = linux.doctor(error="libcudart.so.12").diagnosis
-    for shown in (as_text(several, Terminal()), as_markdown(several, "")):
+    for shown in (as_text(document_of, several), as_markdown(document_of, several)):
         assert re.search(r"likeliest comes first:\s+1\. The machine has another major.*2\. It is", shown, re.DOTALL)
-    assert "1." not in as_text(linux.doctor(error="no kernel image").diagnosis, Terminal())
+    assert "1." not in as_text(document_of, linux.doctor(error="no kernel image").diagnosis)
 
 
 @each_error

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from auditor.doctor import Root, Target, diagnose_image
-from auditor.doctor.render import as_json, as_markdown, as_text
-from auditor.reports.terminal import Terminal
+from auditor.doctor.render import as_json, document_of
 from fixtures.libraries import elf
 from fixtures.natives import natives
+from tests.support.documents import as_markdown, as_text
 
 ENV = "/home/ada/app/.venv"
 SITE = f"{ENV}/lib/python3.11/site-packages"
@@ -159,17 +159,17 @@ def test_a_distributions_own_python_needs_a_flag(linux, image):
 def test_the_text_starts_with_the_verdict_and_leaves_out_what_was_not_asked_for(linux):
     linux.put("/app", natives("linux-x64", "1.22.0", 12))
     diagnosis = linux.doctor("/app").diagnosis
-    verdict, cause, *_ = as_text(diagnosis, Terminal()).split("\n\n")
+    verdict, cause, *_ = as_text(document_of, diagnosis).split("\n\n")
     assert verdict == "FAIL ONNX Runtime 1.22.0 with CUDA would not load."
     assert cause.startswith("error[library-missing]")
-    assert "tensorrt" not in as_text(diagnosis, Terminal()) and ": loads" not in as_text(diagnosis, Terminal())
-    for whole in (as_text(diagnosis, Terminal(verbose=True)), as_markdown(diagnosis, "")):
+    assert "tensorrt" not in as_text(document_of, diagnosis) and ": loads" not in as_text(document_of, diagnosis)
+    for whole in (as_text(document_of, diagnosis, verbose=True), as_markdown(document_of, diagnosis)):
         assert "optional-provider" in whole and "libonnxruntime.so: loads" in whole
 
 
 def test_a_verdict_that_fail_on_has_changed_says_so(linux):
     linux.put("/app", natives("linux-x64", "1.22.0", 12))
-    text = as_text(linux.doctor("/app", fail_on="never").diagnosis, Terminal())
+    text = as_text(document_of, linux.doctor("/app", fail_on="never").diagnosis)
     assert text.startswith("PASS (--fail-on never) ONNX Runtime 1.22.0 with CUDA would not load.")
 
 
@@ -179,7 +179,7 @@ def test_json_keeps_the_released_name_of_not_searched(linux):
     diagnosis = linux.doctor("/app").diagnosis
     [finding] = json.loads(as_json(diagnosis, ""))["findings"]
     assert (finding["id"], finding["rule"]) == ("not-searched", "not-searched")
-    assert "error[not-searched]" in as_text(diagnosis, Terminal())
+    assert "error[not-searched]" in as_text(document_of, diagnosis)
 
 
 @pytest.mark.parametrize("flavour", ["openvino", "migraphx", "webgpu"])

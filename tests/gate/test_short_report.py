@@ -10,12 +10,12 @@ import pytest
 from auditor import Options, Skipped, check, render
 from auditor.analysis.findings import Finding, verdict_of
 from auditor.model.listing import Listing
-from auditor.reports import text
+from auditor.reports.audit import document_of
 from auditor.reports.overview import rows_of
-from auditor.reports.terminal import Terminal
 from fixtures.builds import ort_nupkg, ort_wheel
 from fixtures.libraries import elf
 from tests.support import feeds
+from tests.support.documents import as_text
 
 FOR_PEOPLE = ("text", "markdown", "html", "github", "azure", "sarif", "junit")
 ADVICE = "Mend it like this."
@@ -56,7 +56,7 @@ def having(report, *faults, fail_on="error"):
 
 
 def lines_with(word, report, **terminal):
-    return [line for line in text.render(report, Terminal(**terminal)).splitlines() if word in line]
+    return [line for line in as_text(document_of, report, **terminal).splitlines() if word in line]
 
 
 def unwrapped(report):
@@ -171,7 +171,7 @@ def test_every_row_that_is_no_pass_says_why(release):
 @pytest.mark.parametrize(("screen", "columns"), [(None, 7), (200, 7), (105, 6), (70, 0)])
 def test_the_table_gives_way_to_a_narrow_screen_and_keeps_the_cause(release, screen, columns):
     report = having(release, fault(release, "unresolved-import", "error"))
-    table = text.render(report, Terminal(width=min(screen or 120, 120), screen=screen)).split("\n\n")[1].splitlines()
+    table = as_text(document_of, report, width=min(screen or 120, 120), screen=screen).split("\n\n")[1].splitlines()
     assert all(len(line) <= (screen or 200) for line in table)
     assert "".join(table).count("unresolved-import") == 2
     if columns:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from auditor.choose.matrix import MatrixScope, from_catalogue, from_reports
-from auditor.choose.matrix.page import as_html
+from auditor.choose.matrix.render import as_html
 from auditor.reports import render
 from auditor.storage.catalogue import load_catalogue
 

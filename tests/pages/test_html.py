@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from auditor.analysis.findings import Skipped
 from auditor.choose.matrix import MatrixScope, from_reports
-from auditor.choose.matrix.page import as_html
+from auditor.choose.matrix.render import as_html
 from auditor.model.facts import Problem
 from auditor.reports import render
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from auditor.choose.matrix.cells import served_gpus
-from auditor.choose.matrix.text import joined_blocks, markdown_table
+from auditor.choose.matrix.render import table_of
 from auditor.compare.entries import Entry
 from auditor.errors import UsageError
 from auditor.model.versions import Version, nearest
 from auditor.policy import Policy
 from auditor.prose import listed
-from auditor.reports import markup
-from auditor.reports.terminal import Terminal
+from auditor.reports.document import Document, Grid, Heading, Paragraph, View
 
 _DECLARED_ONLY = "A package in (brackets) was not read: its row is what was declared, and its GPUs are not known."
 _GPU_NOTE = "A card stands for its architecture. A driver is the oldest that runs the CUDA major on Linux."
@@ -114,28 +113,20 @@ def _needs(entry: Entry, policy: Policy) -> PackageNeeds:
     )
 
 
-def as_markdown(needs: ReleaseNeeds) -> str:
-    blocks = [[f"## {markup.prose(_heading(needs))}"], markdown_table(*_table(needs, blank=""))]
-    blocks += [[markup.prose(note)] for note in _notes(needs)]
-    return joined_blocks(blocks)
+def document_of(needs: ReleaseNeeds, view: View) -> Document:
+    heading = f"Requirements of {needs.title} {needs.release}".strip()
+    return [
+        [Heading(heading, level=2) if view.markdown else Paragraph(heading)],
+        [_table(needs, blank="" if view.markdown else "-")],
+        [Paragraph(note, tone="dim") for note in _notes(needs)],
+    ]
 
 
-def as_text(needs: ReleaseNeeds, terminal: Terminal) -> str:
-    notes = []
-    for note in _notes(needs):
-        notes += terminal.wrap(note, tone="dim")
-    return joined_blocks([terminal.wrap(_heading(needs)), terminal.table(*_table(needs, blank="-")), notes])
-
-
-def _heading(needs: ReleaseNeeds) -> str:
-    return f"Requirements of {needs.title} {needs.release}".strip()
-
-
-def _table(needs: ReleaseNeeds, blank: str) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows, less the columns that nothing fills."""
+def _table(needs: ReleaseNeeds, blank: str) -> Grid:
+    """Without the columns that nothing fills."""
     rows = [_columns(package) for package in needs.packages]
     header = [name for name in rows[0] if any(row[name] for row in rows)]
-    return header, [[row[name] or blank for name in header] for row in rows]
+    return table_of(header, [[row[name] or blank for name in header] for row in rows])
 
 
 def _columns(needs: PackageNeeds) -> dict[str, str]:

@@ -1,61 +1,56 @@
-"""The matrix as text and as Markdown: a grid, then the measured builds, then the errors."""
+"""The matrix as a document and as one HTML page."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from auditor.choose.matrix import Matrix
 from auditor.choose.matrix.cells import Cell, CellBuild
+from auditor.policy import load_policy
 from auditor.prose import listed
-from auditor.reports import markup
-from auditor.reports.terminal import Terminal
+from auditor.reports.document import Bullets, Document, Grid, Heading, Line, Paragraph, Section, Titled, View, strong
 
 _NOTHING = "No known build is within these limits."
 _LEGEND = "In (brackets): declared only, as no file was read. A dash: no build is known."
 _GPU_COLUMNS = ("CUDA", "cuDNN", "GPUs")
 
 
-def as_text(matrix: Matrix, terminal: Terminal) -> str:
-    grid = [_NOTHING]
+def document_of(matrix: Matrix, view: View) -> Document:
+    """A grid, then the measured builds, then the errors."""
+    grid: Section = [Line(_NOTHING)]
     if matrix.cells:
-        grid = terminal.table(_grid_header(matrix), _grid_rows(matrix))
-        grid += terminal.wrap(_legend(matrix), tone="dim")
-    header, rows = _measured_builds(matrix)
-    builds = terminal.table(header, rows) if rows else []
-    errors, gaps = [], []
-    for error in _errors(matrix):
-        errors += terminal.wrap(error, "error: ")
-    for gap in matrix.gaps:
-        gaps += terminal.wrap(gap, "gap: ")
-    return joined_blocks([grid, builds, errors, gaps])
+        grid = [table_of(_grid_header(matrix), _grid_rows(matrix)), Paragraph(_legend(matrix), tone="dim")]
+    return [
+        [Heading(matrix.heading, level=2)] if view.markdown else [],
+        grid,
+        [Titled("Measured builds", _measured_builds(matrix))],
+        [Titled("Errors", Bullets(_errors(matrix), "error: "))],
+        [Titled("Gaps", Bullets(matrix.gaps, "gap: "))],
+    ]
 
 
-def as_markdown(matrix: Matrix) -> str:
-    blocks = [[f"## {matrix.heading}"]]
-    if matrix.cells:
-        blocks += [markdown_table(_grid_header(matrix), _grid_rows(matrix)), [_legend(matrix)]]
-    else:
-        blocks.append([_NOTHING])
-    header, rows = _measured_builds(matrix)
-    if rows:
-        blocks += [["### Measured builds"], markdown_table(header, rows)]
-    for title, items in (("Errors", _errors(matrix)), ("Gaps", matrix.gaps)):
-        if items:
-            blocks += [[f"### {title}"], [f"- {markup.prose(item)}" for item in items]]
-    return joined_blocks(blocks)
+def as_html(matrix: Matrix) -> str:
+    """A side feed shares the column of its ecosystem, which keeps the grid narrow."""
+    from auditor.reports.html import page
+
+    policy = load_policy()
+    column = {}
+    for name in matrix.channels:
+        column[name] = policy.protocol_of(name) or name
+    grid = defaultdict(list)
+    for number, cell in enumerate(matrix.cells):
+        grid[cell.release, column[cell.channel]].append((number, cell))
+    return page(
+        "matrix.html",
+        matrix=matrix,
+        columns=list(dict.fromkeys(column.values())),
+        grid=grid,
+        gpus=policy.gpus,
+        counts=Counter(cell.verdict for cell in matrix.cells),
+    )
 
 
-def joined_blocks(blocks: list[list[str]]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-
-def markdown_table(header: list[str], rows: list[list[str]]) -> list[str]:
-    cells = [list(map(_markdown_cell, row)) for row in rows]
-    return markup.table([markup.prose(name) for name in header], cells)
-
-
-def _markdown_cell(text: str) -> str:
-    if "FAIL" in text or "ERROR" in text:
-        return f"**{markup.prose(text)}**"
-    return markup.prose(text)
+def table_of(header: list[str], rows: list[list[str]]) -> Grid:
+    """Its failures stand out."""
+    return Grid(header, [[strong(cell) if "FAIL" in cell or "ERROR" in cell else cell for cell in row] for row in rows])
 
 
 def _legend(matrix: Matrix) -> str:
@@ -92,8 +87,7 @@ def _brief(cell: Cell, matrix: Matrix) -> str:
     return f"({needs})"
 
 
-def _measured_builds(matrix: Matrix) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows."""
+def _measured_builds(matrix: Matrix) -> Grid:
     header = ["release", "channel", "package", "platform", "CUDA", "cuDNN", "glibc", "GPUs", "verdict", "why"]
     if matrix.kind != "CUDA":
         header = [name for name in header if name not in _GPU_COLUMNS]
@@ -104,7 +98,7 @@ def _measured_builds(matrix: Matrix) -> tuple[list[str], list[list[str]]]:
         for build in cell.builds:
             columns = _build_columns(cell, build)
             rows.append([columns[name] or "-" for name in header])
-    return header, rows
+    return table_of(header, rows)
 
 
 def _build_columns(cell: Cell, build: CellBuild) -> dict[str, str]:
