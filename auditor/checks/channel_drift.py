@@ -96,7 +96,7 @@ RULE = Rule(
     severity="warning",
     summary="the default GPU builds of one version need different majors",
     checks="The CUDA, cuDNN and TensorRT majors of the default GPU builds, across channels and platforms. Side feeds "
-    "and archives named_majors for a CUDA major are left out. Where each side is as declared, it is a note.",
+    "and archives named for a CUDA major are left out. Where each side is as declared, it is a note.",
     why="Users expect one version to need one CUDA, and drift exposes a mix-up even where nothing was declared.",
     example="For 1.18.0 the NuGet package needed CUDA 12 and the GitHub zip CUDA 11. Maven's CUDA 12 was declared.",
     remedy="Publish builds that agree, or declare the difference.",
