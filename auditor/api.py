@@ -8,12 +8,11 @@ from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import read_contents
 from auditor.model.facts import Contents
 from auditor.pipeline.earlier import gather_earlier, validate_against
-from auditor.pipeline.judge import audit_of, judge
+from auditor.pipeline.judge import audit_of, judge, with_unmatched_flags
 from auditor.pipeline.local import gather_local
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.reading import named
 from auditor.pipeline.run import Run
-from auditor.pipeline.unmatched import with_unmatched_flags
 from auditor.policy.channels import ORT
 from auditor.progress import Progress
 from auditor.prose import counted, listed

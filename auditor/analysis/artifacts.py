@@ -1,15 +1,18 @@
-"""One file on one channel: its facts, and what it is held to."""
+"""One file on one channel: its facts, and what it is held to by declarations and by its own claims."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from auditor.analysis.needs import Needs, platform_of
-from auditor.model.filenames import tag_python
+from auditor.model.filenames import tag_floors, tag_python
 from auditor.model.library import Library
 from auditor.model.manifest import FrameworkSlice, Manifest
-from auditor.model.versions import Version
+from auditor.model.versions import Version, numbers
 from auditor.policy.channels import Package
-from auditor.policy.declarations import Stated, package_key
+from auditor.policy.declarations import Stated, package_key, stated_value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,3 +80,38 @@ class Artifact:
         """Those of its xcframeworks."""
         slices = [each for framework in self.manifest.frameworks or () for each in framework.slices]
         return [each for each in slices if platform in each.platforms]
+
+
+def oldest_tag(tags: tuple[str, ...], system: str) -> Stated | None:
+    """The floor that a wheel's oldest `manylinux` or `macosx` tag promises."""
+    return _oldest([Stated(floor, f"the tag {platform}") for platform, floor in tag_floors(tags, system).items()])
+
+
+def macos_floor(artifact: Artifact) -> Stated | None:
+    """The oldest macOS that users are promised: by the wheel's tag or by the declaration, whichever is older."""
+    promises = (oldest_tag(artifact.tags, "macosx"), artifact.declared.get("macos"))
+    return _oldest([promise for promise in promises if promise])
+
+
+def _oldest(floors: list[Stated]) -> Stated | None:
+    return min(floors, key=lambda floor: numbers(floor.value), default=None)
+
+
+def cuda_in_name(package: str) -> Stated | None:
+    match = re.search(r"(?<![a-z])cu(?:da)?[-_]?(\d\d)(?!\d)", package.lower())
+    if not match:
+        return None
+    return Stated(match[1], "the package's own name")
+
+
+def expectations(artifact: Artifact, topic: str) -> Iterator[Stated]:
+    """Each major that the artifact is held to: the declared one first, then its own claims."""
+    if topic in artifact.declared:
+        yield artifact.declared[topic]
+    named = cuda_in_name(artifact.package)
+    if topic == "cuda" and named:
+        yield named
+    for claim in artifact.manifest.claims:
+        if claim.topic == topic:
+            with suppress(ValueError):
+                yield Stated(stated_value(topic, claim.value), claim.source)

@@ -2,8 +2,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import cuda_in_name
+from auditor.analysis.artifacts import Artifact, cuda_in_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 from auditor.model.versions import Version
 from auditor.policy.declarations import named_majors

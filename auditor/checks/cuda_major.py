@@ -1,7 +1,6 @@
 from collections.abc import Callable
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import expectations
+from auditor.analysis.artifacts import Artifact, expectations
 from auditor.analysis.needs import LoadSet
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library

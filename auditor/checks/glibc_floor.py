@@ -1,5 +1,4 @@
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import oldest_tag
+from auditor.analysis.artifacts import Artifact, oldest_tag
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.compare.ort import ITS_ORT, is_product
 from auditor.model.library import FAMILIES, Library, VersionNeed, needed_release, newest_need

@@ -1,5 +1,4 @@
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import macos_floor
+from auditor.analysis.artifacts import Artifact, macos_floor
 from auditor.analysis.faults import Severity
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library

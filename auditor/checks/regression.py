@@ -1,8 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import oldest_tag
+from auditor.analysis.artifacts import Artifact, oldest_tag
 from auditor.analysis.dependencies import excludes_python
 from auditor.analysis.faults import Aspect, Subject
 from auditor.checks.base import QUICK, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked

@@ -1,5 +1,4 @@
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import expectations
+from auditor.analysis.artifacts import Artifact, expectations
 from auditor.analysis.needs import LoadSet
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.model.roles import CUDA_PROVIDER, role_of

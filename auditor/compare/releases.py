@@ -6,8 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Literal
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import expectations
+from auditor.analysis.artifacts import Artifact, expectations
 from auditor.analysis.findings import Finding
 from auditor.analysis.needs import Needs, nvidia_imports
 from auditor.compare.entries import Catalogue, Entry, Place, Wheels, joined_wheels

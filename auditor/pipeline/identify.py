@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 from packageurl import PackageURL
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import cuda_in_name, oldest_tag
+from auditor.analysis.artifacts import Artifact, cuda_in_name, oldest_tag
 from auditor.analysis.needs import builds_of, load_sets
 from auditor.compare.topics import worked_out
 from auditor.model.filenames import FileName, parse_file_name, tag_platforms

@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from auditor.analysis.artifacts import Artifact
-from auditor.analysis.claims import expectations, macos_floor
+from auditor.analysis.artifacts import Artifact, expectations, macos_floor
 from auditor.analysis.findings import Finding, Report
 from auditor.analysis.needs import Needs
 from auditor.checks import traits_of

@@ -127,7 +127,7 @@ def _read_marker(channel: str, data: str) -> Marker:
 
 
 def _up_to_date(stored: dict[str, Any]) -> dict[str, Any]:
-    """Gives the earliest markers the fields that they lack. They have only one track."""
+    """Gives the earliest markers the fields that they lack. Their one track stays the first."""
     if stored.get("platforms"):
         return stored
     witnesses = stored.get("witnesses", [])

@@ -7,8 +7,8 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import SEVERITIES, Finding, Report, Skipped, verdict_of
 from auditor.model.facts import Problem
 from auditor.model.listing import Listing
+from auditor.pipeline.judge import idle_waivers
 from auditor.pipeline.run import Run
-from auditor.pipeline.unmatched import idle_waivers
 from auditor.policy.channels import ORT
 from auditor.prose import listed
 from auditor.reports import audit

@@ -15,12 +15,11 @@ from auditor.model.facts import Problem
 from auditor.model.versions import Version, parse_all
 from auditor.pipeline.collected import Collected
 from auditor.pipeline.earlier import losses_against
-from auditor.pipeline.judge import audit_of, judge
+from auditor.pipeline.judge import audit_of, judge, unmatched_flags
 from auditor.pipeline.plan import make_plan
 from auditor.pipeline.published import audit_published
 from auditor.pipeline.requests import Request, named_channels, packages_for
 from auditor.pipeline.run import Run
-from auditor.pipeline.unmatched import unmatched_flags
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.scan.audited import AuditedVersion, ChannelAudit, regained_witness, release_of
