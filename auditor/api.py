@@ -10,7 +10,6 @@ from auditor.model.facts import Contents
 from auditor.pipeline.earlier import gather_earlier, validate_against
 from auditor.pipeline.judge import audit_of, judge, with_unmatched_flags
 from auditor.pipeline.local import gather_local
-from auditor.pipeline.published import audit_published
 from auditor.pipeline.reading import named
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT
@@ -23,6 +22,8 @@ _LONGEST_TITLE = 60
 
 def audit(version: str, options: Options | None = None, progress: Progress | None = None) -> Report:
     """Audit a published release, or "latest"."""
+    from auditor.pipeline.published import audit_published
+
     with Run(options or Options(), progress) as run:
         return with_unmatched_flags(run, audit_published(run, version))
 

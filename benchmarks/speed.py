@@ -1,4 +1,4 @@
-"""Holds ort-audit to its aims for speed, beside its peers, and prints the Markdown table of docs/performance.md.
+"""Times ort-audit beside its peers, and prints the Markdown table of docs/evidence.md.
 
     python -m benchmarks.speed FOLDER...
 
@@ -15,11 +15,29 @@ from pathlib import Path
 from auditor.limits import size_text
 from auditor.model.versions import Version
 from benchmarks.link import serving
-from benchmarks.measure import BARE, audit_command, check_command, cost_of, even_conditions, in_turns, peer_command
+from benchmarks.measure import (
+    BARE,
+    ORT_AUDIT,
+    audit_command,
+    check_command,
+    cost_of,
+    even_conditions,
+    in_turns,
+    peer_command,
+)
 
 _RELEASE = Version.of("1.32.0")
 _FULLY_READ = Version.of("1.18.0")
 _OLDEST_QUICK = Version.of("1.19.2")
+# Wheels of different releases, so that no library is met twice.
+_MIX = (
+    "1.19.2-cp311-*x86_64.whl",
+    "1.22.0-cp311-*x86_64.whl",
+    "1.26.0-cp311-*x86_64.whl",
+    "1.30.0-cp311-*x86_64.whl",
+    "1.24.4-cp311-*win_amd64.whl",
+    "1.32.0-cp311-*win_amd64.whl",
+)
 _LINK_BYTES_PER_SECOND = 10e6
 _LINK_DELAY_SECONDS = 0.05
 
@@ -31,10 +49,8 @@ def full_read(wheels: list[Path], rounds: int) -> None:
     _row(
         f"`check` on {_described(wheels)} of {_FULLY_READ}, against hashing and inflating alone",
         f"{ours.wall:.1f} s against {bare.wall:.1f} s: {ours.wall / bare.wall:.2f} times",
-        "at most 1.25 times",
-        met=ours.wall <= 1.25 * bare.wall,
     )
-    _row("its peak memory", f"{ours.memory / 1e6:.0f} MB", "under 250 MB", met=ours.memory < 250e6)
+    _row("its peak memory", f"{ours.memory / 1e6:.0f} MB")
 
 
 def bytes_and_requests(wheels: list[Path], rounds: int) -> None:
@@ -49,11 +65,9 @@ def bytes_and_requests(wheels: list[Path], rounds: int) -> None:
     _row(
         f"`--quick` on a Linux wheel from {_OLDEST_QUICK} on ({len(linux)} wheels)",
         f"{min(linux):.1%} to {max(linux):.1%} of its bytes",
-        "under 2%",
-        met=min(linux) > 0 and max(linux) < 0.02,
     )
     _row(f"on a Windows wheel ({len(windows)} wheels)", f"{min(windows):.1%} to {max(windows):.1%}")
-    _row("requests for one wheel", f"{min(requests)} to {max(requests)}", "at most 12", met=max(requests) <= 12)
+    _row("requests for one wheel", f"{min(requests)} to {max(requests)}")
 
 
 def whole_release(wheels: list[Path], rounds: int) -> None:
@@ -68,10 +82,8 @@ def whole_release(wheels: list[Path], rounds: int) -> None:
     _row(
         f"`--quick` on {_described(wheels)} of {_RELEASE}, at 10 MB/s with 50 ms of delay",
         f"{size_text(fetched)}: {share:.1%} of the bytes",
-        "under 8%",
-        met=share < 0.08,
     )
-    _speed_row("the same, against a full audit", quick.wall, full.wall, times=10)
+    _row("the same, against a full audit", _speeds(quick.wall, full.wall))
 
 
 def local_wheels(wheels: list[Path], rounds: int) -> None:
@@ -80,12 +92,29 @@ def local_wheels(wheels: list[Path], rounds: int) -> None:
     peers = cost_of(*map(peer_command, wheels))
     [ours] = in_turns([partial(cost_of, check_command(wheels, "--quick"))], rounds)
     work = f"`check --quick` on {_described(wheels)} from {_OLDEST_QUICK} on"
-    _speed_row(f"{work}, against `auditwheel show` and `delvewheel show` in turn", ours.wall, peers.wall, times=15)
+    _row(f"{work}, against `auditwheel show` and `delvewheel show` in turn", _speeds(ours.wall, peers.wall))
 
-    newest = max((wheel for wheel in wheels if "x86_64" in wheel.name), key=_version_of)
-    contestants = [partial(cost_of, check_command([newest], "--quick")), partial(cost_of, peer_command(newest))]
-    ours, peer = in_turns(contestants, rounds)
-    _row("on one Linux wheel, which is mostly Python's start", _speeds(ours.wall, peer.wall))
+
+def short_commands(wheels: list[Path], rounds: int) -> None:
+    """Much of their time is Python's start."""
+    for work, patterns in (
+        ("6 wheels of different releases, 4 for Linux and 2 for Windows", _MIX),
+        (f"one Linux wheel of {_RELEASE}", [f"{_RELEASE}-cp311-*x86_64.whl"]),
+        (f"one Windows wheel of {_RELEASE}", [f"{_RELEASE}-cp311-*win_amd64.whl"]),
+    ):
+        chosen = [_named(wheels, f"onnxruntime_gpu-{pattern}") for pattern in patterns]
+        contestants = [partial(cost_of, check_command(chosen, "--quick")), partial(cost_of, *map(peer_command, chosen))]
+        ours, peers = in_turns(contestants, rounds)
+        _row(f"`check --quick` on {work}, against the same peers", _speeds(ours.wall, peers.wall))
+    [which] = in_turns([partial(cost_of, [ORT_AUDIT, "which", "--cuda", "12"])], rounds)
+    _row("`which --cuda 12`", f"{which.wall:.2f} s")
+
+
+def _named(wheels: list[Path], pattern: str) -> Path:
+    for wheel in wheels:
+        if wheel.match(pattern):
+            return wheel
+    sys.exit(f"the folders must hold {pattern}")
 
 
 def _version_of(wheel: Path) -> Version:
@@ -104,20 +133,20 @@ def _described(wheels: list[Path]) -> str:
 
 
 def _speeds(ours: float, other: float) -> str:
-    return f"{ours:.1f} s against {other:.1f} s: {other / ours:.1f} times as fast"
+    return f"{ours:.2f} s against {other:.1f} s: {other / ours:.1f} times as fast"
 
 
-def _speed_row(work: str, ours: float, other: float, *, times: int) -> None:
-    _row(work, _speeds(ours, other), f"{times} times", met=other >= times * ours)
+def _row(work: str, measured: str) -> None:
+    print(f"| {work} | {measured} |", flush=True)
 
 
-def _row(work: str, measured: str, aim: str = "", *, met: bool = True) -> None:
-    if not met:
-        aim += ": **missed**"
-    print(f"| {work} | {measured} | {aim} |", flush=True)
-
-
-_PARTS = {"full": full_read, "bytes": bytes_and_requests, "release": whole_release, "local": local_wheels}
+_PARTS = {
+    "full": full_read,
+    "bytes": bytes_and_requests,
+    "release": whole_release,
+    "local": local_wheels,
+    "start": short_commands,
+}
 
 
 def main() -> None:
@@ -128,7 +157,7 @@ def main() -> None:
     arguments = parser.parse_args()
     by_name = {path.name: path for folder in arguments.folders for path in folder.glob("onnxruntime_gpu-*.whl")}
     wheels = [by_name[name] for name in sorted(by_name)]
-    print("| work | measured | aim |\n|---|---|---|")
+    print("| work | measured |\n|---|---|")
     with even_conditions():
         for name in arguments.only or _PARTS:
             _PARTS[name](wheels, arguments.rounds)

@@ -1,14 +1,14 @@
 """The entry points that a library should export, and does not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from auditor.model.library import Library
 from auditor.model.roles import CORE, PYTHON, role_of
 from auditor.policy.entry_points import EntryPoints, LibraryEntry, ProviderEntry
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class MissingEntryPoint:
     symbol: str
     # What calls for it, such as "its name" or "libonnxruntime_providers_cuda.so beside it".

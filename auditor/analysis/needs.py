@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from auditor.model.filenames import tag_floor
@@ -16,13 +16,14 @@ from auditor.policy import Policy
 from auditor.policy.gpus import Targets
 from auditor.policy.nvidia import Family, Nvidia, NvidiaLibrary
 from auditor.policy.systems import CPP_RUNTIME
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.model.library import Library
     from auditor.model.manifest import Framework
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Needs:
     """What one package needs on one platform. Managed assemblies have the empty platform."""
 
@@ -69,7 +70,7 @@ class Needs:
         return max(self.macos or "", self.tag_macos, key=numbers)
 
 
-@dataclass(frozen=True)
+@record
 class LoadSet:
     """The libraries of one platform in one folder, which load together. The CUDA provider comes first."""
 

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor import limits
@@ -13,6 +12,7 @@ from auditor.model.filenames import named_like_library
 from auditor.model.library import Library
 from auditor.model.package_paths import PackagePaths, resolve_links
 from auditor.model.roles import CORE, JNI, PROVIDER, SHARED, role_of
+from auditor.records import record
 
 SearchTag = Literal["RPATH", "RUNPATH", "LC_RPATH"]
 OWN_FOLDER = re.compile(r"^(\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path)(?=/|$)")
@@ -23,7 +23,7 @@ _MOST_INHERITED_SEARCHES = 100_000
 _Chain = tuple[Library, ...]
 
 
-@dataclass(frozen=True)
+@record
 class SearchEntry:
     # As it is written, such as $ORIGIN/../lib.
     text: str

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from auditor.errors import UsageError
 from auditor.model.platforms import selects
 from auditor.policy.declarations import package_matches
+from auditor.records import record
 
 
 def parse_python(text: str) -> str:
@@ -17,7 +17,7 @@ def parse_python(text: str) -> str:
     return f"{match[1]}.{match[2]}{match[3]}"
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """An empty list selects everything. What has no platform or no Python version is always selected."""
 

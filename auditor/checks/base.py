@@ -1,7 +1,7 @@
 """What a rule is given, and what it gives back. Rules only report: they do no I/O and set no verdict."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal
 
@@ -17,9 +17,10 @@ from auditor.model.listing import BrokenFile, Listing
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Recorded:
     """A file as an earlier scan saw it."""
 
@@ -30,7 +31,7 @@ class Recorded:
     sha256: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Audit:
     policy: Policy
     artifacts: tuple[Artifact, ...]
@@ -84,7 +85,7 @@ class Audit:
         return found
 
 
-@dataclass(frozen=True)
+@record
 class Fault:
     """A finding, less what the rule and the artifact already say. See Finding for the fields."""
 
@@ -106,7 +107,7 @@ class Fault:
     one_of_several: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Skip:
     """The rule does not apply."""
 
@@ -115,7 +116,7 @@ class Skip:
     code: str = "nothing-to-judge"
 
 
-@dataclass(frozen=True)
+@record
 class Unchecked(Skip):
     """The rule applies, and lacks its input."""
 
@@ -128,7 +129,7 @@ QUICK, QUICK_BUT_REQUIRED = "quick", "quick-but-required"
 Outcomes = Iterable[Fault | Skip]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Traits:
     """What other code must know of a rule. The defaults suit one that judges a file by itself."""
 
@@ -155,7 +156,7 @@ class Traits:
     catalogues_evidence: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Rule:
     """The one source of a rule's entry in `ort-audit rules` and in the docs."""
 

@@ -1,6 +1,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact, cuda_in_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
@@ -8,11 +8,12 @@ from auditor.model.versions import Version
 from auditor.policy.declarations import named_majors
 from auditor.policy.nvidia import Family
 from auditor.prose import listed
+from auditor.records import record
 
 _FAMILIES: tuple[Family, ...] = ("cuda", "cudnn", "tensorrt")
 
 
-@dataclass(frozen=True)
+@record
 class _Need:
     artifact: Artifact
     platform: str

@@ -1,5 +1,4 @@
 import re
-from dataclasses import dataclass
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.search_paths import OWN_FOLDER, Reach, base_name
@@ -11,6 +10,7 @@ from auditor.model.roles import BINDINGS, LOADERS, SHARED, role_of, role_of_name
 from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
 from auditor.prose import listed
+from auditor.records import record
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(32|64)?/")
@@ -19,7 +19,7 @@ _LIBPYTHON = re.compile(r"libpython3[\w.]*\.so[\d.]*")
 _BUNDLED = re.compile(r"-[0-9a-f]{8,32}\.(so|dll)")
 
 
-@dataclass(frozen=True)
+@record
 class _Unresolved:
     name: str
     # The rest of a sentence that starts with the name.

@@ -1,5 +1,3 @@
-from dataclasses import dataclass
-
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
 from auditor.model.filenames import parse_file_name
@@ -9,9 +7,10 @@ from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key, package_matches
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class _Stamp:
     """A version that some part of a package states."""
 

@@ -1,7 +1,6 @@
 """Picks the newest builds that fit, and says what was passed over, or why nothing fits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.choose.demands import Demands, Wanted
@@ -13,17 +12,18 @@ from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.prose import listed
+from auditor.records import record
 from auditor.storage.catalogue import load_catalogue
 
 
-@dataclass(frozen=True)
+@record
 class Unexplored:
     channel: str
     since: str
     before: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Answer:
     schema: Literal[1] = 1
     demands: Wanted

@@ -1,6 +1,6 @@
 """What the asker has, and why a build does not fit it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from auditor.analysis.selection import parse_python
@@ -15,6 +15,7 @@ from auditor.policy.declarations import TOPIC_NAMES, named_majors, stated_value
 from auditor.policy.gpus import Gpu, find_gpu, gaps_in_words
 from auditor.policy.nvidia import parse_driver
 from auditor.prose import listed
+from auditor.records import record
 
 T = TypeVar("T")
 # Not a demand, but it rules builds out like one.
@@ -22,7 +23,7 @@ ERRORS = "errors"
 _JETSON_PLATFORM = "linux-arm64"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Demands:
     """Text is taken as people type it. Of several majors, channels or platforms any will do; every GPU must run."""
 
@@ -40,7 +41,7 @@ class Demands:
     torch: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Wanted:
     """Demands, parsed."""
 

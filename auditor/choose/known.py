@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from auditor.choose.flaws import is_pinvoke_fault
 from auditor.compare.entries import Catalogue, Entry, Flaw, Place, Wheels
@@ -20,30 +21,31 @@ def known_builds(catalogue: Catalogue, policy: Policy, product: str = ORT) -> li
     native = [entry for entry in measured if entry.platform]
     flawed_parts = [entry for entry in measured if not entry.platform and entry.flaws]
     wheels: _WheelLists = {each.key: each for each in listed}
-    declared = [_declared(each, "the index's list of files", policy) for each in listed]
+    sources: list[tuple[Place, str]] = [(each, "the index's list of files") for each in listed]
     if product == ORT:
-        declared = [*_published(policy), *declared]
-    # What was measured replaces what is only declared.
-    entries = {entry.key: entry for entry in (*declared, *native)}
+        sources = [*_published(policy), *sources]
+    unread = {place.key: (place, source) for place, source in sources}
+    entries = {entry.key: entry for entry in native}
+    for key in unread.keys() - entries.keys():
+        entries[key] = _declared(*unread[key], policy)
 
     builds = []
     for key in sorted(entries):
         entry = entries[key]
-        entry = replace(entry, flaws=(*entry.flaws, *_reported(entry, policy), *_errors_of_parts(entry, flawed_parts)))
-        if policy.protocol_of(entry.channel) == "pypi":
-            entry = _with_wheels(entry, wheels, policy)
-            entry = replace(entry, requires=entry.requires or _requires(entry, native))
-        builds.append(entry)
+        added = _of_wheels(entry, wheels, native, policy) if policy.protocol_of(entry.channel) == "pypi" else {}
+        if flaws := (*_reported(entry, policy), *_errors_of_parts(entry, flawed_parts)):
+            added["flaws"] = entry.flaws + flaws
+        builds.append(replace(entry, **added) if added else entry)
     return builds
 
 
-def _published(policy: Policy) -> Iterator[Entry]:
+def _published(policy: Policy) -> Iterator[tuple[Place, str]]:
+    """Each with how it is known to exist."""
     for row in policy.releases.published:
         channel = policy.channel_name(row.channel)
         for version in row.versions:
             for platform in row.platforms:
-                place = Place(channel=channel, package=row.package, version=version, platform=platform)
-                yield _declared(place, row.source, policy)
+                yield Place(channel=channel, package=row.package, version=version, platform=platform), row.source
 
 
 def _declared(place: Place, source: str, policy: Policy) -> Entry:
@@ -88,19 +90,20 @@ def _errors_of_parts(entry: Entry, parts: list[Entry]) -> Iterator[Flaw]:
                     yield replace(flaw, found=f"{flaw.found} in {part.package}")
 
 
-def _with_wheels(entry: Entry, wheels: _WheelLists, policy: Policy) -> Entry:
+def _of_wheels(entry: Entry, wheels: _WheelLists, measured: list[Entry], policy: Policy) -> dict[str, Any]:
+    """The fields that the lists of wheels, and other releases of the package, fill in."""
     listing = wheels.get(entry.key)
-    entry = replace(entry, listed=listing is not None)
+    added = {"listed": listing is not None, "requires": entry.requires or _requires(entry, measured)}
     if listing is None and not policy.channels[entry.channel].default:
         listing = _on_pypi(entry, wheels)
     if listing is None:
-        return entry
-    return replace(entry, pythons=listing.pythons, tag_glibc=entry.tag_glibc or listing.tag_glibc)
+        return added
+    return added | {"pythons": listing.pythons, "tag_glibc": entry.tag_glibc or listing.tag_glibc}
 
 
 def _on_pypi(entry: Entry, wheels: _WheelLists) -> Wheels | None:
     """PyPI's list for the release, or else for another patch of it, since a feed may hold a patch that PyPI lacks."""
-    if same_release := wheels.get(replace(entry, channel="pypi").key):
+    if same_release := wheels.get(("pypi", entry.package, entry.release, entry.platform)):
         return same_release
     for each in wheels.values():
         same_package = each.channel == "pypi" and each.package == entry.package and each.platform == entry.platform

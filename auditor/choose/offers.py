@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from auditor.choose.demands import Wanted
 from auditor.choose.flaws import caution_for
@@ -12,9 +11,10 @@ from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import named_majors
 from auditor.prose import listed
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Offer:
     channel: str
     package: str

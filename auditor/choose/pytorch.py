@@ -1,10 +1,10 @@
 """The CUDA and cuDNN that a release of PyTorch brings into a process, from rules/pytorch.toml."""
 
 import re
-from dataclasses import dataclass
 
 from auditor.errors import UsageError
 from auditor.policy import Policy
+from auditor.records import record
 
 # As `pip list`, a requirement or torch.__version__ spells it: 2.8, torch==2.8.0, 2.8.0+cu126, 2.9.0.dev20250801+cu129.
 _SPELLING = re.compile(
@@ -14,7 +14,7 @@ _CUDA_BUILD = re.compile(r"cu(?P<major>\d\d)(?P<minor>\d)")
 _HOW_TO_SEE = 'python -c "import torch; print(torch.version.cuda, torch.backends.cudnn.version())"'
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Torch:
     series: str
     # Both are empty for a build without CUDA.

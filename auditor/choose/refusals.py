@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from auditor.choose.demands import ERRORS
 from auditor.compare.entries import Entry
 from auditor.model.versions import Version
+from auditor.records import record
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class Judged:
     entry: Entry
     # Each demand that it does not meet, and why.
@@ -27,7 +27,7 @@ class Judged:
         return "gpu" in self.misses and not self.entry.measured
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Refused:
     """Releases of one package that do not fit, for one reason."""
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from auditor import limits
@@ -18,13 +18,14 @@ from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
+from auditor.records import record
 from auditor.storage.atomic import locked
 from auditor.storage.catalogue import load_catalogue, save_catalogue
 
 _WHEEL_NAME = re.compile(r"(?<![\w.+-])[\w.+-]{1,250}\.whl")
 
 
-@dataclass(frozen=True)
+@record
 class CatalogueUpdate:
     catalogue: Catalogue
     # What the reports held and the catalogue does not take, and why.

@@ -1,5 +1,4 @@
 import sys
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,12 +11,13 @@ from auditor.cli.flags import FailOn
 from auditor.cli.output import Output
 from auditor.cli.stderr import say
 from auditor.errors import UsageError
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.doctor import Root
 
 
-@dataclass(frozen=True)
+@record
 class ImageFlags:
     root: Annotated[
         str | None,

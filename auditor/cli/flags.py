@@ -1,6 +1,5 @@
 """The flags that several commands share, and how they become Options."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ from typer import Option
 
 from auditor.cli.arguments import pairs, split
 from auditor.cli.stderr import say
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.settings.options import Options
@@ -29,7 +29,7 @@ def _products(incomplete: str) -> list[str]:
     return [name for name in load_policy().products if name.startswith(incomplete)]
 
 
-@dataclass(frozen=True)
+@record
 class Narrowing:
     channel: Annotated[
         list[str] | None,
@@ -60,7 +60,7 @@ class Narrowing:
         return {name: split(values) for name, values in given.items()} | {"product": self.product}
 
 
-@dataclass(frozen=True)
+@record
 class NarrowingFiles(Narrowing):
     channel: Annotated[
         list[str] | None,
@@ -70,7 +70,7 @@ class NarrowingFiles(Narrowing):
     ] = None
 
 
-@dataclass(frozen=True)
+@record
 class Declaring:
     cuda: Annotated[str | None, Option(metavar="MAJOR", help="Expect this CUDA, not the declared one.")] = None
     cudnn: Annotated[str | None, Option(metavar="MAJOR", help="Expect this cuDNN, not the declared one.")] = None
@@ -89,7 +89,7 @@ FailOn = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@record
 class Gating:
     fail_on: FailOn = "error"
     baseline: Annotated[
@@ -121,7 +121,7 @@ def to_pairs(values: list[str] | None) -> list[tuple[str, str]]:
 CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where facts are cached; also ORT_AUDIT_CACHE_DIR.")]
 
 
-@dataclass(frozen=True)
+@record
 class Running:
     url: Annotated[
         list[str] | None, Option(metavar="CHANNEL=URL", help="Point a channel at a mirror, or at a folder of files.")

@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from auditor import cli
@@ -12,6 +11,7 @@ from auditor.cli.gate_inputs import REPORT_FILES, GateCommand, command_from_inpu
 from auditor.cli.output_files import prepare
 from auditor.cli.stderr import say
 from auditor.errors import UsageError
+from auditor.records import record
 from auditor.reports import azure
 from auditor.reports.document import printable
 from auditor.reports.markdown import prose
@@ -27,7 +27,7 @@ _DOCTOR_ERRORS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class _Exit:
     code: int
     # What stopped the command, if anything did.

@@ -4,9 +4,9 @@ They arrive as GATE_* variables, so that no shell ever reads them.
 """
 
 import os
-from dataclasses import dataclass
 
 from auditor.errors import UsageError
+from auditor.records import record
 
 # For each command: the inputs that become the flags of the same names.
 _OF_ANY_AUDIT = ("channel", "package", "platform", "python", "product", "url", "baseline", "against")
@@ -20,7 +20,7 @@ _CHOSEN_BY = {"check": ("paths", "to"), "audit": ("version",), "doctor": ("docto
 REPORT_FILES = ("sarif", "junit")
 
 
-@dataclass(frozen=True)
+@record
 class GateCommand:
     name: str
     flags: list[str]

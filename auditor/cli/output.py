@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -15,6 +14,7 @@ import typer
 from auditor.cli.arguments import pairs
 from auditor.cli.stderr import discard
 from auditor.errors import AuditError, UsageError, describe
+from auditor.records import record
 from auditor.reports import DOCUMENT_FORMATS, FORMATS, render, written
 from auditor.reports.document import WIDTH, Document, View
 
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 _ALIASES = {"md": "markdown", "txt": "text"}
 
 
-@dataclass(frozen=True)
+@record
 class _OutputFile:
     format: str
     path: Path
 
 
-@dataclass(frozen=True)
+@record
 class Output:
     format: Annotated[
         str, typer.Option(metavar="FORMAT", autocompletion=lambda: FORMATS, help="The format to print.")

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from auditor.cli.arguments import split
 from auditor.cli.output import Output
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.choose import Demands
@@ -17,7 +18,7 @@ _WHY_THE_CPU = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class Asking:
     cuda: Annotated[list[str] | None, Option(metavar="VERSION", help="The CUDA that you have: 12, 12.4.")] = None
     cudnn: Annotated[list[str] | None, Option(metavar="VERSION", help="The cuDNN that you have.")] = None

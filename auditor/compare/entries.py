@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -11,12 +11,13 @@ from auditor.analysis.needs import Needs
 from auditor.model.versions import Version, in_order, numbers
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import Stated
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.analysis.findings import Finding
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Flaw:
     """A finding of an audit, or a fault that users reported."""
 
@@ -50,7 +51,7 @@ class Flaw:
         return f"{text} ({self.rule})"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Place:
     channel: str
     # The package that people ask for: Gpu, never its part Gpu.Linux.
@@ -73,7 +74,7 @@ class Place:
         return self.channel, self.package, self.release, self.platform
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Wheels(Place):
     """What a channel lists for one platform: wheels, or a release archive."""
 
@@ -83,7 +84,7 @@ class Wheels(Place):
     tag_glibc: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Entry(Needs, Place):
     """A build's Needs, with where it was published and what is wrong with it."""
 
@@ -146,7 +147,7 @@ class Entry(Needs, Place):
         return keys <= known or timeless(finding.found, finding.version) in words
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Catalogue:
     """The stored form: only what audits measured and indexes listed."""
 

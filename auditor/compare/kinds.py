@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar
 
 from auditor.analysis.artifacts import Artifact
@@ -12,13 +12,14 @@ from auditor.model.versions import numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import TOPIC_NAMES, Stated, stated_value
 from auditor.prose import listed
+from auditor.records import record
 
 Values = tuple[str, ...]
 # In place of a major, for libraries that contradict each other.
 _MIXED = ("mixed",)
 
 
-@dataclass(frozen=True)
+@record
 class Change:
     """`old` is what only the old side has, and `new` what only the new one has."""
 
@@ -33,7 +34,7 @@ class Change:
     NOT_IN_JSON: ClassVar[Values] = ("is_loss",)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Loss:
     """A loss in the words of a finding."""
 
@@ -49,7 +50,7 @@ class Loss:
     announced: Stated | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Upgrade:
     """From one build to another."""
 
@@ -74,7 +75,7 @@ def name_key(name: str) -> str:
     return name.lower() if ".dll" in name.lower() else name
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Topic:
     # Its key in diff's JSON, in the catalogue and in require.artifacts. Stored files hold it, so it never changes.
     name: str
@@ -141,7 +142,7 @@ class Topic:
         return match[1]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Major(Topic):
     """A version that must be the very one that the user has installed."""
 
@@ -176,7 +177,7 @@ class Major(Topic):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Floor(Topic):
     """The oldest version of something that a build runs on. Of several measured values, the highest holds."""
 
@@ -211,7 +212,7 @@ class Floor(Topic):
         return self.normal(value for build in builds for value in self.of(build) or ())
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class SetOf(Topic):
     """Things that a build offers, each of which someone may use. `label` names several of them."""
 

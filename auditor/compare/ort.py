@@ -1,7 +1,6 @@
 """Which release of ORT a product such as genai gets, as pip or NuGet would choose it, and what that release needs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
@@ -14,6 +13,7 @@ from auditor.model.versions import Version, numbers
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
+from auditor.records import record
 
 # The member of a finding on how a product and its ORT fit.
 ITS_ORT = "(the ORT that it runs on)"
@@ -37,7 +37,7 @@ def ort_requirements(artifact: Artifact, policy: Policy) -> list[Dependency]:
     return [each for each in needed if names.count(package_key(each.name)) == 1]
 
 
-@dataclass(frozen=True)
+@record
 class KnownOrt:
     """Where a release was never read, its declarations stand in."""
 

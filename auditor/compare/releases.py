@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import Literal
 
@@ -17,6 +17,7 @@ from auditor.policy import Policy
 from auditor.policy.channels import ORT, Package
 from auditor.policy.declarations import Stated, package_key
 from auditor.policy.gpus import Targets
+from auditor.records import record
 
 Origin = Literal["against", "scan", "listing", "catalogue", "audit", "declared"]
 _ORIGIN_NAMES: dict[Origin, str] = {
@@ -41,7 +42,7 @@ def line_of(policy: Policy, channel: str, package: str, version: Version | None)
     return f"{known.product}:{package_key(package)}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Release:
     """One version of one line of packages, on one channel."""
 
@@ -74,13 +75,13 @@ class Release:
         return f"{self.name} ({self.channel or 'no channel'}, {_ORIGIN_NAMES[self.origin]})"
 
 
-@dataclass(frozen=True)
+@record
 class EarlierBuild:
     release: Release
     entry: Entry
 
 
-@dataclass(frozen=True)
+@record
 class KnownBuilds:
     """What one place knows."""
 
@@ -168,7 +169,7 @@ def known_releases(sources: Sequence[KnownBuilds], policy: Policy, channel: str,
     return releases
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class History:
     """For each audited artifact, the releases to compare it with."""
 

@@ -1,7 +1,7 @@
 """What the configuration demands of a release."""
 
 import re
-from dataclasses import dataclass, make_dataclass, replace
+from dataclasses import make_dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from auditor.policy.channels import Channel
 from auditor.policy.declarations import package_key, package_matches
 from auditor.policy.nvidia import parse_driver
 from auditor.policy.validation import Table, as_value_error
+from auditor.records import record
 
 _SIZE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
@@ -28,10 +29,10 @@ else:
     _keys = [
         (each.name, tuple[str, ...], ()) if isinstance(each, SetOf) else (each.name, str, "") for each in REQUIRABLE
     ]
-    _ByTopic = make_dataclass("_ByTopic", _keys, bases=(Table,), frozen=True, kw_only=True)
+    _ByTopic = make_dataclass("_ByTopic", _keys, bases=(Table,), kw_only=True, eq=False, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class RequiredArtifact(_ByTopic):
     """There must be a file for each platform and each Python."""
 
@@ -93,7 +94,7 @@ class RequiredArtifact(_ByTopic):
         return tuple(selector for text in self.platforms for selector in parse_selector(text))
 
 
-@dataclass(frozen=True)
+@record
 class Requirements(Table):
     artifacts: tuple[RequiredArtifact, ...] = ()
     gpus: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ The classes above the table are for the topics that are more than a plain major,
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Subject
@@ -16,9 +16,10 @@ from auditor.policy import Policy
 from auditor.policy.declarations import Stated, named_majors
 from auditor.policy.gpus import Coverage, Gpu, gaps_in_words
 from auditor.prose import listed
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class _TaggedFloor(Floor):
     """A wheel's tag sets a floor too. Users feel the higher of the two, and `diff` shows each by itself."""
 
@@ -41,7 +42,7 @@ class _Glibc(_TaggedFloor):
         return policy.systems.distributions_between("GLIBC", old, new)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class _WheelTag(Topic):
     # By the name of the system in a tag.
     floors: Mapping[str, _TaggedFloor]

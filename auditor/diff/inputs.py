@@ -1,6 +1,6 @@
 """From the two arguments to two reports."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,7 @@ from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
 from auditor.progress import Progress
+from auditor.records import record
 from auditor.settings.options import Options
 from auditor.storage.documents import is_json
 from auditor.storage.reports import load_report
@@ -21,7 +22,7 @@ from auditor.storage.reports import load_report
 Source = Literal["version", "file", "folder", "report"]
 
 
-@dataclass(frozen=True)
+@record
 class Side:
     source: Source
     report: Report

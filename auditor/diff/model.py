@@ -1,17 +1,17 @@
 """The result of a comparison. Its fields are those of the JSON."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.compare.kinds import Change
 from auditor.model.facts import Problem
+from auditor.records import record
 
 Status = Literal["changed", "added", "removed", "unknown", "unchanged"]
 # A rebuild alone moves a size by less.
 NOTICED_GROWTH = 0.01
 
 
-@dataclass(frozen=True)
+@record
 class Size:
     # A package for several platforms is measured by the unpacked libraries for each.
     of: Literal["file", "libraries"]
@@ -23,7 +23,7 @@ class Size:
         return (self.new - self.old) / (self.old or 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class BuildDiff:
     """One package on one platform. Sibling wheels with the same changes share an entry."""
 
@@ -40,7 +40,7 @@ class BuildDiff:
     unknown: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Diff:
     schema: Literal[1] = 1
     old: str

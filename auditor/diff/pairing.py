@@ -19,12 +19,13 @@ from auditor.model.listing import Listing
 from auditor.model.versions import numbers, same_version
 from auditor.policy import Policy
 from auditor.policy.declarations import package_key, package_matches
+from auditor.records import record
 
 # A Python's tag, the hash that auditwheel adds, and a version before or after the suffix.
 _INCIDENTAL = re.compile(r"\.(?:cpython-|cp)\d[\w-]*|-[0-9a-f]{8,32}(?=\.)|(?:\.\d+)+(?=\.dylib$|\.so|$)")
 
 
-@dataclass(frozen=True)
+@record
 class SlotFile:
     """What one file holds for one platform."""
 
@@ -36,7 +37,7 @@ class SlotFile:
         return self.artifact.libraries_on(self.build.platform)
 
 
-@dataclass(frozen=True)
+@record
 class FilePair:
     old: SlotFile
     new: SlotFile

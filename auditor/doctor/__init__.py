@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from auditor import limits
@@ -27,6 +27,7 @@ from auditor.policy.gpus import find_gpu
 from auditor.policy.nvidia import parse_driver
 from auditor.policy.validation import unknown
 from auditor.prose import listed
+from auditor.records import record
 
 __all__ = ["Diagnosis", "Root", "Target", "diagnose", "diagnose_image"]
 _PROVIDERS = ("cpu", "cuda", "tensorrt", "openvino", "dnnl", "qnn", "rocm", "migraphx", "webgpu")
@@ -50,7 +51,7 @@ class Target:
         return replace(host, gpus=self._gpus or host.gpus, driver=self._driver or host.driver, driver_supplied=True)
 
 
-@dataclass(frozen=True)
+@record
 class _Question:
     providers: Sequence[str]
     preload: bool

@@ -3,13 +3,13 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from auditor.choose.install import quoted
 from auditor.doctor.host import Host
 from auditor.doctor.install import Distribution, Python
 from auditor.doctor.results import Step
+from auditor.records import record
 
 _OUTSIDE_PIP = "pip --python"
 
@@ -58,7 +58,7 @@ def make_environment_again(host: Host, python: Python, prefix: PurePath) -> Step
     return Step(text, (f"{command} --clear {argument(host, prefix)}",))
 
 
-@dataclass(frozen=True)
+@record
 class PythonTool:
     """Each command names the environment, since the first pip on PATH may belong to another Python."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
@@ -17,11 +16,12 @@ from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVID
 from auditor.model.versions import Version
 from auditor.policy.channels import Package
 from auditor.policy.nvidia import Family
+from auditor.records import record
 
 _FAMILIES_USED = {CUDA_PROVIDER: ("cuda", "cudnn"), TENSORRT_PROVIDER: ("cuda", "cudnn", "tensorrt")}
 
 
-@dataclass(frozen=True)
+@record
 class Context:
     host: Host
     install: Install

@@ -1,6 +1,6 @@
 """One copy of ONNX Runtime: the libraries that load together, and the program around them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from auditor.model.manifest import Manifest
 from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import CORE, CUDA_PROVIDER, PROVIDER, PYTHON, SHARED, TENSORRT_PROVIDER, role_of_name
 from auditor.model.versions import Version
+from auditor.records import record
 
 Runtime = Literal["python", "dotnet", "java", "node", "native", "android"]
 CHANNELS: dict[Runtime, str] = {
@@ -30,7 +31,7 @@ class RecordRow(NamedTuple):
     size: str
 
 
-@dataclass(frozen=True)
+@record
 class Distribution:
     """A wheel that pip has installed."""
 
@@ -41,7 +42,7 @@ class Distribution:
     installer: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Python:
     site_packages: tuple[PurePath, ...]
     # As 3.12, or 3.13t if it is free-threaded. Empty where it is not known.
@@ -71,7 +72,7 @@ class Python:
     off_path: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Install:
     runtime: Runtime
     folder: PurePath

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO
 
@@ -17,13 +16,14 @@ from auditor.model.library import Library
 from auditor.model.roles import role_of, role_of_name
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.policy.systems import CPP_RUNTIME
+from auditor.records import record
 
 
 class Damaged(BinaryError):
     """No loader would take the file. Any other BinaryError may be a limit of the reader's."""
 
 
-@dataclass(frozen=True)
+@record
 class Module:
     path: PurePath
     library: Library

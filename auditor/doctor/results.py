@@ -5,6 +5,7 @@ from typing import Literal
 
 from auditor.analysis.faults import Severity
 from auditor.analysis.findings import Finding, Report
+from auditor.records import record
 
 # `loaded`: the process has it already. `elsewhere`: on the machine, but not where the loader looks.
 State = Literal["found", "loaded", "system", "missing", "elsewhere", "other-major", "too-old", "damaged", "unread"]
@@ -24,7 +25,7 @@ class Node:
     needs: list["Node"] = field(default_factory=list)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class LoadTree:
     artifact: str
     role: str
@@ -34,7 +35,7 @@ class LoadTree:
     root: Node
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     text: str
     # Lines to paste.
@@ -47,7 +48,7 @@ class OtherBuild(Step):
     """A step that replaces the install with another build."""
 
 
-@dataclass(frozen=True)
+@record
 class Cause:
     rule: str
     message: str
@@ -58,14 +59,14 @@ class Cause:
     severity: Severity = "error"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Advice(Finding):
     # What the text shows and `ort-audit rules` explains. `rule` is the same.
     id: str
     remedy: tuple[Step, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Diagnosis(Report):
     findings: tuple[Advice, ...]
     summary: str

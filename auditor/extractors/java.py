@@ -7,7 +7,6 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from email.parser import HeaderParser
 
 from auditor import limits
@@ -16,6 +15,7 @@ from auditor.extractors.patterns import JAR_MANIFEST, JAVA_CLASS, POM
 from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.model.manifest import Claim, Defect, Manifest
+from auditor.records import record
 
 _ANDROID_MANIFEST = "AndroidManifest.xml"
 # An aar has none of these: its classes are in a jar, and its libraries under jni/.
@@ -35,7 +35,7 @@ _CONSTANT_BYTES = {3: 4, 4: 4, 5: 8, 6: 8, 8: 2, 9: 4, 10: 4, 11: 4, 12: 4, 15: 
 _TAKES_TWO_PLACES = (5, 6)
 
 
-@dataclass(frozen=True)
+@record
 class _JavaClasses:
     defects: tuple[Defect, ...]
     # The newest Java that any of them needs.
@@ -105,7 +105,7 @@ def _android_manifest_defects(tree: Tree) -> Iterator[Defect]:
         yield Defect("android-manifest-invalid", _ANDROID_MANIFEST, ("it names no package",))
 
 
-@dataclass(frozen=True)
+@record
 class _ClassFile:
     java: int
     uses: set[str]

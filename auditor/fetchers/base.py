@@ -4,7 +4,7 @@ import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,11 +13,12 @@ from auditor.errors import FetchError
 from auditor.fetchers.http.credentials import Credential
 from auditor.model.manifest import Dependency
 from auditor.model.versions import Version
+from auditor.records import record
 
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class RemoteFile:
     name: str
     package: str

@@ -1,7 +1,7 @@
 """A plain folder that stands for a channel."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,9 +16,10 @@ from auditor.fetchers.base import Fetcher, Once, RemoteFile, matches_glob, tarba
 from auditor.model.filenames import companion, named_like_library, named_like_unversioned_archive, parse_file_name
 from auditor.model.manifest import Dependency, Manifest
 from auditor.model.versions import Version, parse_all
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class _ProtocolFiles:
     kinds: tuple[str, ...]
     endings: tuple[str, ...]

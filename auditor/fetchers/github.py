@@ -1,7 +1,5 @@
 """GitHub releases, and gitea's, whose API is close enough. A package is a glob over the assets' packages."""
 
-from dataclasses import dataclass
-
 from pydantic import NonNegativeInt, RootModel
 
 from auditor.errors import FetchError
@@ -13,6 +11,7 @@ from auditor.fetchers.remote import ABSENT, RemoteFetcher, Shape, base_name, exp
 from auditor.model.filenames import companion, parse_file_name
 from auditor.model.urls import below, resolve
 from auditor.model.versions import Version
+from auditor.records import record
 
 _ACCEPT = "application/vnd.github+json"
 # GitHub's name for the page size, and gitea's.
@@ -40,7 +39,7 @@ class _ReleaseJson(Shape):
     assets: list[_AssetJson] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class _GitHubRelease:
     id: int
     version: Version

@@ -1,6 +1,5 @@
 """npm registries."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -11,6 +10,7 @@ from auditor.fetchers.remote import RemoteFetcher, Shape, base_name, from_base64
 from auditor.model.manifest import Dependency
 from auditor.model.urls import below, resolve
 from auditor.model.versions import Version
+from auditor.records import record
 
 # The short form is a fraction of the size, and has all that is needed.
 _ACCEPT = "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1"
@@ -41,7 +41,7 @@ class _PackumentJson(Shape):
     versions: dict[str, _VersionJson] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@record
 class _NpmRelease:
     file: RemoteFile
     dependencies: tuple[Dependency, ...]

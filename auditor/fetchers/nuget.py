@@ -1,6 +1,6 @@
 """NuGet v3: the flat container, with the registration where that is missing or leads to a catalog."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from pydantic import Field, NonNegativeInt
@@ -23,6 +23,7 @@ from auditor.fetchers.remote import (
 from auditor.model.manifest import Dependency, Manifest
 from auditor.model.urls import below, host, origin, resolve
 from auditor.model.versions import Version, parse_all
+from auditor.records import record
 
 # Best first: only the newest kinds of registration hold SemVer 2 packages.
 _REGISTRATIONS = ("/3.6.0", "/Versioned", "/3.4.0", "/3.0.0-rc", "/3.0.0-beta", "")
@@ -102,7 +103,7 @@ class _CatalogDetailsJson(Shape):
     algorithm: str = Field("sha512", alias="packageHashAlgorithm")
 
 
-@dataclass(frozen=True)
+@record
 class _Services:
     flat_container: str
     registration: str
@@ -110,7 +111,7 @@ class _Services:
     on_azure: bool
 
 
-@dataclass(frozen=True)
+@record
 class _Leaf:
     """One version in the registration."""
 
@@ -122,7 +123,7 @@ class _Leaf:
     listed: bool
 
 
-@dataclass(frozen=True)
+@record
 class _RegistrationPage:
     lower: Version | None
     upper: Version | None
@@ -137,7 +138,7 @@ class _RegistrationPage:
         return not self.upper or version.release <= self.upper.release
 
 
-@dataclass(frozen=True)
+@record
 class _CatalogDetails:
     size: int | None = None
     digests: dict[str, str] = field(default_factory=dict)

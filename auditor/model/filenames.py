@@ -1,12 +1,12 @@
 """What a file's name says. Only names that follow a channel's convention say anything."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from auditor.model.platforms import parse_platform
 from auditor.model.versions import Version, numbers
+from auditor.records import record
 
 Kind = Literal["wheel", "nupkg", "jar", "aar", "npm", "archive", "library", "apk", "conda"]
 
@@ -54,7 +54,7 @@ _LONGEST_NAME = 255
 _LEGACY_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 
 
-@dataclass(frozen=True)
+@record
 class FileName:
     kind: Kind
     package: str

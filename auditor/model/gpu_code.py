@@ -1,9 +1,11 @@
 """The GPU code in a library, by the targets that it was compiled for."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class KernelGroups:
     """The groups of kernels that have the same targets. A group is one fatbin container: one source file's kernels."""
 
@@ -14,7 +16,7 @@ class KernelGroups:
     ptx_version: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class GpuCode:
     """The targets in a library's fatbins, and how many containers hold each."""
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from auditor.model.gpu_code import GpuCode
 from auditor.model.versions import numbers
+from auditor.records import record
 
 Format = Literal["pe", "elf", "macho"]
 SignatureState = Literal["absent", "intact", "broken"]
@@ -18,7 +19,7 @@ FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI")
 _NAMED = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
 
 
-@dataclass(frozen=True)
+@record
 class VersionNeed:
     """A symbol version that an ELF file needs from one library, such as GLIBC_2.27 from libm.so.6."""
 
@@ -28,7 +29,7 @@ class VersionNeed:
     weak: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Signer:
     """The certificate that an Authenticode signature names. Whether anyone trusts it is not verified."""
 

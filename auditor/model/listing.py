@@ -1,15 +1,15 @@
 """What a channel says that it offers."""
 
-from dataclasses import dataclass
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class ListedFile:
     name: str
     requires_python: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     """What a channel offers of one package at one version, before any narrowing."""
 
@@ -23,7 +23,7 @@ class Listing:
     withdrawn: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class BrokenFile:
     """A file that is on a channel, or bound for one, and is no sound package: corrupt, or a stray asset."""
 

@@ -1,9 +1,10 @@
 """What a package says of itself, and which files it holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from auditor.model.filenames import Kind
+from auditor.records import record
 
 ReferenceKind = Literal[
     "cmake",
@@ -21,7 +22,7 @@ ReferenceKind = Literal[
 Need = Literal["always", "conditional", "optional"]
 
 
-@dataclass(frozen=True)
+@record
 class Claim:
     """Something that a package says of itself, and the member that says it."""
 
@@ -30,7 +31,7 @@ class Claim:
     source: str
 
 
-@dataclass(frozen=True)
+@record
 class Dependency:
     name: str
     requirement: str
@@ -39,7 +40,7 @@ class Dependency:
     applies: bool = True
 
 
-@dataclass(frozen=True)
+@record
 class Reference:
     """A build file, header or manifest names a path. Any one of `targets` satisfies it."""
 
@@ -52,7 +53,7 @@ class Reference:
     platform_targets: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Defect:
     """A place where a package departs from its format. What that does to a user is for the rules to say."""
 
@@ -63,7 +64,7 @@ class Defect:
     details: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class OutsideImport:
     """A module of another package that the package's Python or JavaScript imports as it loads."""
 
@@ -72,7 +73,7 @@ class OutsideImport:
     need: Need = "always"
 
 
-@dataclass(frozen=True)
+@record
 class InstallDownload:
     """A file that an install script takes out of another package, and the platform that it is taken for."""
 
@@ -81,7 +82,7 @@ class InstallDownload:
     path: str
 
 
-@dataclass(frozen=True)
+@record
 class MobileDependency:
     """What a Gradle file or a podspec in the package asks for. An empty requirement takes any version."""
 
@@ -90,7 +91,7 @@ class MobileDependency:
     requirement: str
 
 
-@dataclass(frozen=True)
+@record
 class LargeFile:
     path: str
     size: int
@@ -98,7 +99,7 @@ class LargeFile:
     crc: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class FrameworkSlice:
     """One entry of an xcframework's Info.plist, and what was found where it points."""
 
@@ -121,7 +122,7 @@ class FrameworkSlice:
         return [f"{self.system}-{cpu}" for cpu in self.cpus if cpu in self.built_for or not self.built_for]
 
 
-@dataclass(frozen=True)
+@record
 class Framework:
     """An xcframework. It has no slices when it is empty, or its Info.plist is absent or unreadable."""
 
@@ -129,7 +130,7 @@ class Framework:
     slices: tuple[FrameworkSlice, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Manifest:
     """A package's own metadata."""
 

@@ -1,7 +1,8 @@
 """What an archive with an index can give of a member, besides its bytes in order."""
 
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
+
+from auditor.records import record
 
 # In packed bytes. A quick read takes a small member whole, and starts a larger one with its head and its tail.
 SMALL_BYTES = 1 << 20
@@ -9,7 +10,7 @@ HEAD_BYTES = 1 << 16
 TAIL_BYTES = 1 << 18
 
 
-@dataclass(frozen=True)
+@record
 class Piece:
     """Bytes from inside a member. Some may be unknown, as compressed data refers to what came before it."""
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from auditor.model.platforms import cpu_of, parse_platform, system_of
 from auditor.model.versions import numbers
+from auditor.records import record
 
 # Such as .cpython-311-x86_64-linux-gnu.so, .cpython-313t-darwin.so and .cp311-win_amd64.pyd
 _SUFFIX = re.compile(r"\.(cpython-|cp)3(?P<minor>\d{1,2}t?)[dm]*(-(?P<platform>[\w-]+))?\.(so|pyd)$")
@@ -14,7 +14,7 @@ _PYTHON_DLL = re.compile(r"python3(?P<minor>\d{1,2}t?)\.dll")
 _FIRST_WITH_MUSL_SUFFIX = (3, 11)
 
 
-@dataclass(frozen=True)
+@record
 class ModuleTag:
     """Each part is empty where nothing shows it, as for a module that serves every Python."""
 

@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +17,7 @@ from auditor.model.facts import NESTED, Contents
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_package, parse_file_name
 from auditor.model.manifest import Manifest
 from auditor.model.package_paths import fits_a_package, leaves_its_folder, resolve_links
+from auditor.records import record
 
 _PLAIN_ARCHIVE = re.compile(r"\.(zip|tgz|tar|tar\.(gz|bz2|zst))$", re.IGNORECASE)
 # What marks a bundle among its members. A bare .aar, .jar or .tar does not: packages and images hold those.
@@ -93,7 +93,7 @@ def _members(file: BinaryIO) -> Iterator[Member]:
     return tar_members(file) if is_tar(head) else iter(())
 
 
-@dataclass(frozen=True)
+@record
 class Unpacked:
     folder: Path
     # The links that lead to nothing in the bundle, and were not made.

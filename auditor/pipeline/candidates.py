@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
@@ -23,6 +23,7 @@ from auditor.model.facts import NESTED, Problem
 from auditor.model.filenames import IOS_BUNDLE, companion, named_like_library, named_like_package
 from auditor.pipeline.bundles import Unpacker, is_bundle
 from auditor.pipeline.collected import Collected
+from auditor.records import record
 
 # What wget and browsers add to a second or an unfinished download.
 _DOWNLOAD_ENDING = re.compile(r"\.(\d+|part|crdownload|download)$")
@@ -33,7 +34,7 @@ _DEAD_LINK = "a link to something that is not there, which may be a package; men
 Channels = tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Candidate:
     path: Path
     channels: Channels
@@ -54,7 +55,7 @@ class Candidate:
         return replace(self, path=path, label=label, name=path.name, below=posixpath.join(self.below, name))
 
 
-@dataclass(frozen=True)
+@record
 class Given:
     path: Path
     # What --exclude is matched with: a file's name, or what the wildcards of a pattern stood for.

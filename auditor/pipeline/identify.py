@@ -1,6 +1,6 @@
 """From a file's facts to an artifact: which package it is, and what it is held to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packageurl import PackageURL
 
@@ -16,10 +16,11 @@ from auditor.model.versions import Version
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT, PROTOCOL_OF, Package
 from auditor.policy.declarations import Stated
+from auditor.records import record
 from auditor.storage.cache import Read
 
 
-@dataclass(frozen=True)
+@record
 class Identity:
     package: str
     version: str

@@ -21,6 +21,7 @@ from auditor.pipeline.requests import LISTING_JOBS, Request, no_answer
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
 from auditor.prose import listed
+from auditor.records import record
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Plan:
     pending: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@record
 class _ListedPackage:
     listing: Listing
     files: list[RemoteFile]

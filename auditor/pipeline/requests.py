@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from auditor.errors import AuditError, FetchError
 from auditor.model.facts import Problem
 from auditor.model.versions import Version
 from auditor.pipeline.run import Run
+from auditor.records import record
 
 LATEST = "latest"
 _MAVEN_GROUP = "com.microsoft.onnxruntime"
@@ -18,7 +19,7 @@ LISTING_JOBS = 8
 PackageVersions = dict[str, list[Version]]
 
 
-@dataclass(frozen=True)
+@record
 class Request:
     channel: str
     version: Version

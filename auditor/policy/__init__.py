@@ -1,7 +1,7 @@
 """The data in rules/, validated, and the questions that are asked of it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -16,6 +16,7 @@ from auditor.policy.nvidia import Nvidia
 from auditor.policy.sizes import Sizes
 from auditor.policy.systems import Systems
 from auditor.policy.validation import Table, read_toml, unknown, validated
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.policy.doctor import DoctorIds, LoadingRules, RemedyData, Symptoms
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Policy(Table):
     channels: dict[str, Channel]
     products: dict[str, Product]

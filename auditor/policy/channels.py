@@ -1,12 +1,12 @@
 """Channels, and the products and packages that are published on them."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.model.filenames import Kind
 from auditor.model.versions import Version
 from auditor.policy.declarations import Span
 from auditor.policy.validation import Table
+from auditor.records import record
 
 ORT = "ort"
 Protocol = Literal["nuget", "pypi", "maven", "github", "npm"]
@@ -21,7 +21,7 @@ PROTOCOL_OF: dict[Kind, Protocol] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Channel(Table):
     protocol: Protocol
     url: str = ""
@@ -37,7 +37,7 @@ class Channel(Table):
     caution: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Product(Table):
     """A set of packages with one line of versions."""
 
@@ -46,7 +46,7 @@ class Product(Table):
     tag_prefix: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Package(Span):
     protocol: Protocol
     name: str
@@ -58,7 +58,7 @@ class Package(Span):
     system: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Providers(Table):
     bridged: tuple[str, ...]
     plugins: tuple[str, ...]

@@ -1,14 +1,13 @@
 """What a release holds, and what was dropped from it on purpose."""
 
-from dataclasses import dataclass
-
 from auditor.model.platforms import parse_selector, selects
 from auditor.model.versions import Version
 from auditor.policy.declarations import Span, package_matches
 from auditor.policy.validation import as_value_error
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class _PackageRow(Span):
     # No channel means all of them.
     channels: tuple[str, ...] = ()
@@ -31,12 +30,12 @@ class _PackageRow(Span):
         return self.covers(version) and (not named or bool(named & channels))
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Held(_PackageRow):
     """These releases have this package, with these platforms and parts. Rows for one package add up."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Dropped(_PackageRow):
     """These releases lack these platforms or parts on purpose. With neither, they lack the whole package."""
 
@@ -51,7 +50,7 @@ class Dropped(_PackageRow):
         return self.is_whole_package or any(selects(selector, platform) for selector in self.selectors())
 
 
-@dataclass(frozen=True)
+@record
 class ExpectedPackage:
     """One package of one release on one channel. Each platform and part has the source that declares it."""
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
 from auditor.model.versions import Version, numbers
 from auditor.policy.validation import Table
 from auditor.prose import listed
+from auditor.records import record
 
 MAJOR_TOPICS = ("cuda", "cudnn", "tensorrt")
 TOPICS = (*MAJOR_TOPICS, "glibc", "macos", "msvc")
@@ -22,7 +22,7 @@ TOPIC_NAMES = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Stated:
     value: str
     source: str
@@ -66,7 +66,7 @@ def package_matches(name: str, patterns: Iterable[str]) -> bool:
     return any(is_among(each, keys) for each in names)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Span(Table):
     """Releases from `since` up to, but not including, `before`. A pre-release counts as its release."""
 
@@ -96,7 +96,7 @@ class Span(Table):
         return version.release if version else numbers(bound)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Declaration(Span):
     # No channel, or no package, means all of them.
     channels: tuple[str, ...] = ()

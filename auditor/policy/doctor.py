@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from string import Formatter
 from typing import Literal, get_args
 
 from auditor.policy.nvidia import Family
 from auditor.policy.validation import Table, unknown
+from auditor.records import record
 
 _ANY_NAME = ".*"
 _KINDS_OF_LIBRARY = (*get_args(Family), "any-cuda", "older-cudnn")
@@ -17,7 +17,7 @@ _FIELDS_OF_MISSING = ("needed", "variable", "preload")
 _REGEX_SYNTAX = re.compile(r"\\[xuU][0-9A-Fa-f]+|\\.|\(\?P[<=]\w+")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class DoctorId(Table):
     id: str
     severity: Literal["error", "warning", "note"]
@@ -26,14 +26,14 @@ class DoctorId(Table):
     remedy: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class DoctorIds(Table):
     # By the id of an audit's rule: when doctor reports it.
     shared: dict[str, str]
     own: tuple[DoctorId, ...]
 
 
-@dataclass(frozen=True)
+@record
 class PreloadRules(Table):
     oldest_majors: dict[str, int]
     libraries: tuple[str, ...]
@@ -42,7 +42,7 @@ class PreloadRules(Table):
     shared_folder_mark: str
 
 
-@dataclass(frozen=True)
+@record
 class DriverRules(Table):
     library: str
     opened_by: str
@@ -50,20 +50,20 @@ class DriverRules(Table):
     compatibility_folder: str
 
 
-@dataclass(frozen=True)
+@record
 class LoadingRules(Table):
     preload: PreloadRules
     driver: DriverRules
 
 
-@dataclass(frozen=True)
+@record
 class BaseImage(Table):
     cuda: int
     cudnn: int
     name: str
 
 
-@dataclass(frozen=True)
+@record
 class PackageManager(Table):
     program: str
     commands: tuple[str, ...]
@@ -77,21 +77,21 @@ class PackageManager(Table):
             _check_fields(command, ["package"])
 
 
-@dataclass(frozen=True)
+@record
 class RemedyData(Table):
     conda_splits_cuda_since: int
     base_images: tuple[BaseImage, ...]
     package_managers: tuple[PackageManager, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Possibility(Table):
     id: str
     text: str
     paste: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Meaning(Table):
     message: str
     # The likeliest first.
@@ -111,7 +111,7 @@ class Meaning(Table):
                 _check_fields(text, fields)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Symptom(Meaning):
     when: tuple[str, ...]
     also: tuple[str, ...] = ()
@@ -131,7 +131,7 @@ class Symptom(Meaning):
             self._check_texts(fields)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class MissingLibrary(Meaning):
     """It holds for one kind of NVIDIA's libraries, or for the names that match a pattern."""
 
@@ -153,7 +153,7 @@ class MissingLibrary(Meaning):
         return re.fullmatch(self.names, name.lower()) is not None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Symptoms(Table):
     missing: tuple[MissingLibrary, ...]
     specific: tuple[Symptom, ...]

@@ -1,18 +1,18 @@
 """The functions through which a library is entered, from rules/exports.toml."""
 
 import re
-from dataclasses import dataclass
 
 from auditor.model.library import Library
 from auditor.model.roles import role_of
 from auditor.policy.declarations import is_among
 from auditor.policy.systems import Systems
 from auditor.policy.validation import Table
+from auditor.records import record
 
 _MODULE = "{module}"
 
 
-@dataclass(frozen=True)
+@record
 class LibraryEntry(Table):
     """What one kind of library must export: any one of `symbols`."""
 
@@ -35,7 +35,7 @@ class LibraryEntry(Table):
         return [symbol.replace(_MODULE, module) for symbol in self.symbols]
 
 
-@dataclass(frozen=True)
+@record
 class ProviderEntry(Table):
     """What a core exports when it was built with a provider."""
 
@@ -50,7 +50,7 @@ class ProviderEntry(Table):
         return self.flavour or self.name.lower()
 
 
-@dataclass(frozen=True)
+@record
 class EntryPoints(Table):
     bridge: str
     own_namespace: tuple[str, ...]
@@ -72,7 +72,7 @@ class EntryPoints(Table):
         return names - {""}
 
 
-@dataclass(frozen=True)
+@record
 class WatchedSymbols:
     """The symbols that some rule asks about. The readers keep no others, so that facts stay small."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,12 +11,13 @@ from auditor.model.gpu_code import GpuCode, KernelGroups
 from auditor.model.versions import in_order, numbers
 from auditor.policy.validation import Table
 from auditor.prose import listed
+from auditor.records import record
 
 # Its `f` target covers no other architecture, and no other one covers it.
 _ALONE_IN_FAMILY = 101
 
 
-@dataclass(frozen=True)
+@record
 class Gpu(Table):
     sm: int
     cards: tuple[str, ...] = ()
@@ -41,7 +42,7 @@ class Gpu(Table):
 FUTURE_GPU = Gpu(sm=10**10)
 
 
-@dataclass(frozen=True)
+@record
 class Coverage:
     """What a build has for one GPU."""
 
@@ -67,7 +68,7 @@ def gaps_in_words(gaps: Iterable[Coverage]) -> str:
     return "; ".join(phrases)
 
 
-@dataclass(frozen=True)
+@record
 class Targets:
     """A build's GPU code. The driver picks code from each group of kernels by itself, so each is judged by itself.
 

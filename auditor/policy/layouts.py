@@ -1,15 +1,14 @@
 """rules/layouts.toml and stamps.toml: what makes a package the one that its name and version say."""
 
-from dataclasses import dataclass
-
 from auditor.model.filenames import Kind
 from auditor.model.library import Library
 from auditor.model.versions import numbers
 from auditor.policy.declarations import Span
 from auditor.policy.validation import Table
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class RequiredPart(Span):
     """The file's own comments describe the keys. One that is left out narrows nothing."""
 
@@ -27,13 +26,13 @@ class RequiredPart(Span):
     warning: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class JavaFloor(Span):
     oldest: int
     source: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Layouts(Table):
     without_natives: tuple[str, ...]
     python_modules: dict[str, tuple[str, ...]]
@@ -41,7 +40,7 @@ class Layouts(Table):
     parts: tuple[RequiredPart, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Stamps(Table):
     dll_patch_since: str
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -10,6 +10,7 @@ from auditor.errors import UsageError
 from auditor.model.versions import numbers
 from auditor.policy.declarations import is_among
 from auditor.policy.validation import Table
+from auditor.records import record
 
 Family = Literal["cuda", "cudnn", "tensorrt", "driver", "other"]
 
@@ -20,7 +21,7 @@ _WINDOWS_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class NvidiaLibrary:
     name: str
     # In lower case, without prefix or number: cublaslt.
@@ -30,7 +31,7 @@ class NvidiaLibrary:
     majors: frozenset[int]
 
 
-@dataclass(frozen=True)
+@record
 class Toolkit(Table):
     least_driver: str
     libraries: dict[str, tuple[str, ...]]
@@ -40,7 +41,7 @@ class Toolkit(Table):
         return next((found for name, found in self.libraries.items() if name.lower() == stem.lower()), ())
 
 
-@dataclass(frozen=True)
+@record
 class Nvidia(Table):
     numbered_by_major: tuple[str, ...]
     cudnn: tuple[str, ...]

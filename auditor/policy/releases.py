@@ -1,15 +1,15 @@
 """rules/releases.toml and pytorch.toml: the releases that are known to exist, and the faults that users reported."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.model.platforms import selects
 from auditor.model.versions import Version, parse_all
 from auditor.policy.declarations import Span, package_matches
 from auditor.policy.validation import Table
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Published(Table):
     channel: str
     package: str
@@ -18,7 +18,7 @@ class Published(Table):
     source: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Reported(Table):
     channel: str
     packages: tuple[str, ...]
@@ -41,21 +41,21 @@ class Reported(Table):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Feature(Span):
     """The releases that have something."""
 
     source: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PythonFeatures(Table):
     numpy_2: Feature
     preload_dlls: Feature
     nvidia_extras: tuple[Feature, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class NpmCuda(Feature):
     package: str
     platform: str
@@ -66,14 +66,14 @@ class NpmCuda(Feature):
         return self.other_versions.get(version, version)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Jetson(Table):
     # Where the builds for each JetPack are.
     builds: str
     source: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Releases(Span):
     github_downloads: str
     # The platforms that the name of a release archive spells in another way.
@@ -85,13 +85,13 @@ class Releases(Span):
     reported: tuple[Reported, ...]
 
 
-@dataclass(frozen=True)
+@record
 class TorchLibraries(Table):
     cuda: str
     cudnn: str
 
 
-@dataclass(frozen=True)
+@record
 class PyTorch(Table):
     # By series, oldest first.
     releases: dict[str, TorchLibraries]

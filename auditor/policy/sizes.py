@@ -1,14 +1,14 @@
 """rules/sizes.toml: how large a file each channel takes, and what counts as a jump in size."""
 
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from auditor.limits import MIB
 from auditor.policy.declarations import package_matches
 from auditor.policy.validation import Table
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class SizeLimit(Table):
     """The file's own comments describe the keys."""
 
@@ -24,7 +24,7 @@ class SizeLimit(Table):
         return self.mib * MIB
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Sizes(Table):
     margin_percent: int
     limits: tuple[SizeLimit, ...]

@@ -1,11 +1,11 @@
 """What operating systems provide."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from auditor.model.versions import numbers
 from auditor.policy.declarations import is_among
 from auditor.policy.validation import Table
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.model.library import Library
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 CPP_RUNTIME = "msvcp140.dll"
 
 
-@dataclass(frozen=True)
+@record
 class Linux(Table):
     """A distribution or a manylinux policy, and the newest symbol versions that it has."""
 
@@ -27,7 +27,7 @@ class Linux(Table):
         return {"GLIBC": self.glibc, "GLIBCXX": self.glibcxx, "CXXABI": self.cxxabi}[family]
 
 
-@dataclass(frozen=True)
+@record
 class WindowsVersion(Table):
     name: str
     lacks: tuple[str, ...]
@@ -42,7 +42,7 @@ class WindowsVersion(Table):
         return not self.cpus or library.cpus[0] in self.cpus
 
 
-@dataclass(frozen=True)
+@record
 class NeverInstalled(Table):
     """Libraries that only a build machine has."""
 
@@ -52,7 +52,7 @@ class NeverInstalled(Table):
     systems: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Dotnet(Table):
     systems: tuple[str, ...]
     cpus: tuple[str, ...]
@@ -63,7 +63,7 @@ class Dotnet(Table):
         return runtime in self.systems or (system in self.systems and cpu in self.cpus)
 
 
-@dataclass(frozen=True)
+@record
 class Systems(Table):
     manylinux: tuple[Linux, ...]
     distributions: tuple[Linux, ...]

@@ -1,7 +1,6 @@
 """The descriptions of the rules and of doctor's ids, for the terminal and for docs/rules.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from auditor.analysis.faults import Severity
 from auditor.checks import RULES
@@ -10,6 +9,7 @@ from auditor.errors import UsageError
 from auditor.policy import load_policy
 from auditor.policy.doctor import DoctorId
 from auditor.policy.validation import unknown
+from auditor.records import record
 from auditor.reports.document import TONES, Document, Fields, Grid, Heading, Line, Phrase, View
 from auditor.storage.documents import to_json
 
@@ -25,7 +25,7 @@ _DOCTOR_ALONE = "Only `doctor` reports these. It also reports each rule above wh
 _LABEL_WIDTH = len("Example")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Explanation:
     id: str
     severity: Severity

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from auditor.analysis.faults import Aspect, Subject, is_aspect
@@ -10,11 +10,12 @@ from auditor.analysis.findings import SEVERITIES, Finding, Report
 from auditor.checks import traits_of
 from auditor.model.filenames import parse_file_name
 from auditor.prose import counted, listed
+from auditor.records import record
 
 _PACKAGES_NAMED = 2
 
 
-@dataclass(frozen=True)
+@record
 class Group:
     """One fault. It is shown once, however many channels, packages and Pythons have it."""
 
@@ -157,7 +158,7 @@ class Aside(NamedTuple):
     remark: str
 
 
-@dataclass(frozen=True)
+@record
 class Outline:
     """Which faults lead a report, and which take one line."""
 

@@ -1,7 +1,7 @@
 """The table of a report: each build as declared and as found, its verdict, and why. Formats share these rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from auditor.analysis.artifacts import Artifact, expectations, macos_floor
@@ -11,6 +11,7 @@ from auditor.checks import traits_of
 from auditor.model.versions import numbers
 from auditor.policy.declarations import MAJOR_TOPICS, TOPIC_NAMES, named_majors
 from auditor.prose import listed
+from auditor.records import record
 from auditor.reports.outline import Group, groups_of, is_about_all_files, name_of, urgency
 
 HEADER = ("channel", "package", "platform", "declared", "found", "verdict", "why")
@@ -28,7 +29,7 @@ class Figures(NamedTuple):
     found: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Row:
     channel: str
     package: str
@@ -66,7 +67,7 @@ class Row:
         return dict(zip(HEADER, values, strict=True))
 
 
-@dataclass(frozen=True)
+@record
 class _RowKey:
     """Sibling wheels share a row, and so do the CPU builds of a package that break the same rules."""
 

@@ -16,6 +16,7 @@ from auditor.model.listing import Listing
 from auditor.model.versions import Version
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
+from auditor.records import record
 
 _OnChannel = TypeVar("_OnChannel", Artifact, Finding, Listing, Recorded)
 
@@ -84,7 +85,7 @@ class ChannelAudit:
         return _witnesses_of([each for each in self.artifacts.values() if topic in each.declared])
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class AuditedVersion:
     """The audit of one version on all the channels that have it in their windows."""
 

@@ -1,11 +1,11 @@
 """What to do about each fault and each issue. Nothing is written here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.model.versions import Version
 from auditor.policy.gpus import Gpu
+from auditor.records import record
 from auditor.scan.claims import ClaimedStrands, claim, filed_twice
 from auditor.scan.drafts import Draft, Drafter, closing, duplicate
 from auditor.scan.endings import Doubt, Ending, ending_of
@@ -25,7 +25,7 @@ _REASONS_TO_CLOSE = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Decision:
     kind: Kind
     reason: str
@@ -34,7 +34,7 @@ class Decision:
     is_duplicate: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Decider:
     request: ScanRequest
     survey: Survey

@@ -1,10 +1,11 @@
 """What an issue should say: the fields of each kind of write."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from auditor.model.versions import Version, parse_all
 from auditor.policy.gpus import Gpu
+from auditor.records import record
 from auditor.scan.audited import token, union
 from auditor.scan.endings import Doubt, Ending
 from auditor.scan.faults import TrackedFault
@@ -18,13 +19,13 @@ from auditor.scan.wording import closing_note, text_of, title_of
 _TEXT_CHARACTERS = 30_000
 
 
-@dataclass(frozen=True)
+@record
 class Draft:
     title: str
     body: Body
 
 
-@dataclass(frozen=True)
+@record
 class Drafter:
     login: str
     gpus: tuple[Gpu, ...]

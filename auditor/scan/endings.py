@@ -1,13 +1,13 @@
 """Whether this run has read enough to say what became of the things that an issue names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from auditor.analysis.selection import Selection
 from auditor.checks import traits_of
 from auditor.model.platforms import cpu_of
 from auditor.model.versions import Version
+from auditor.records import record
 from auditor.scan.audited import ChannelAudit, union
 from auditor.scan.filed import Filed
 from auditor.scan.marker import EVERYTHING, Track
@@ -19,7 +19,7 @@ _NARROWED = "--package, --platform or --python narrowed the audit to less than t
 _NOT_SEEN = "a package, file or channel that it names was not seen in this run, is corrupt, or is not in the state file"
 
 
-@dataclass(frozen=True)
+@record
 class Ending:
     """How the fault ended on one channel, provided that no strand of it is left standing."""
 
@@ -28,7 +28,7 @@ class Ending:
     version: Version
 
 
-@dataclass(frozen=True)
+@record
 class Doubt:
     reason: str
 

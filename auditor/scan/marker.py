@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote, unquote
@@ -12,6 +12,7 @@ from auditor.analysis.faults import Severity
 from auditor.errors import UsageError
 from auditor.model.versions import Version
 from auditor.policy.channels import ORT
+from auditor.records import record
 from auditor.scan.audited import token
 from auditor.storage.documents import from_data
 
@@ -28,7 +29,7 @@ _HASH_OF_NO_PREVIOUS = "d2736ac11b"
 _EDITED = "\n\n<details><summary>The earlier text, which was edited</summary>\n\n{}\n\n</details>"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Track:
     """What a marker says of the fault on one channel. docs/scan.md describes the fields."""
 
@@ -54,7 +55,7 @@ class Track:
         return Version.of(self.last_bad)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Marker(Track):
     """It is the track of its first channel, and holds those of the others."""
 
@@ -159,7 +160,7 @@ def digest(text: str) -> str:
     return token(*text.split())
 
 
-@dataclass(frozen=True)
+@record
 class Body:
     marker: Marker
     text: str

@@ -11,6 +11,7 @@ from auditor.pipeline.judge import idle_waivers
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT
 from auditor.prose import listed
+from auditor.records import record
 from auditor.reports import audit
 from auditor.reports import render as render_audit
 from auditor.reports.document import Document, Heading, Line, Phrase, Preformatted, Section, View
@@ -22,7 +23,7 @@ _DONE = {"create": "filed", "update": "updated", "reopen": "reopened", "close": 
 _UNTOUCHED = {"keep": "left", "defer": "held back"}
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Action:
     action: Kind
     # Whether GitHub has confirmed the write.

@@ -5,7 +5,6 @@ is put back, and no run, dry or cut short, can hide one from the next.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -16,17 +15,18 @@ from auditor.model.facts import Problem
 from auditor.model.versions import Version
 from auditor.policy import Policy
 from auditor.policy.channels import ORT
+from auditor.records import record
 from auditor.storage.atomic import locked, write_atomically
 from auditor.storage.documents import load_stored, to_json
 
 
-@dataclass(frozen=True)
+@record
 class _RecordedFile(Recorded):
     # Empty in the earliest state files.
     product: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class _StateFile:
     schema: Literal[1]
     files: tuple[_RecordedFile, ...]

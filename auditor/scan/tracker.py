@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -12,6 +11,7 @@ from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.credentials import find_credential, github_api
 from auditor.fetchers.http.replies import Reply
 from auditor.model.urls import below, origin
+from auditor.records import record
 from auditor.storage.documents import from_data
 
 LABEL = "ort-audit"
@@ -29,18 +29,18 @@ _HINTS = {
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True)
+@record
 class User:
     login: str
     type: str = "User"
 
 
-@dataclass(frozen=True)
+@record
 class _Label:
     name: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Issue:
     number: int
     html_url: str
@@ -59,7 +59,7 @@ class Issue:
         return LABEL in self.labels or _Label(LABEL) in self.labels
 
 
-@dataclass(frozen=True)
+@record
 class _Event:
     event: str
 

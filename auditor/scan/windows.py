@@ -17,9 +17,10 @@ from auditor.pipeline.requests import (
     versions_on,
 )
 from auditor.pipeline.run import Run
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ScanRequest:
     last: int
     # Takes the place of `last`.

@@ -21,13 +21,14 @@ from auditor.policy.gpus import Gpu
 from auditor.policy.sizes import SizeLimit
 from auditor.policy.validation import Table, read_toml, unknown, validated
 from auditor.prose import listed
+from auditor.records import record
 from auditor.settings.waivers import Waiver
 
 _TOOL = "ort-audit"
 _SECTIONS = ("nvidia", "systems", "exports", "layouts", "stamps", "releases", "loading", "remedies", "symptoms")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ChannelSettings(Table):
     """What is left out stays as it is in rules/."""
 

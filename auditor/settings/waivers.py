@@ -1,7 +1,7 @@
 """Findings that the configuration accepts, with a reason and perhaps for a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -14,11 +14,12 @@ from auditor.model.versions import same_version
 from auditor.policy import Policy
 from auditor.policy.declarations import package_matches
 from auditor.policy.validation import Table, as_value_error
+from auditor.records import record
 
 _SCOPES = ("channel", "package", "version", "platform", "python", "gpu", "file", "member")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Waiver(Table):
     rule: str
     reason: str

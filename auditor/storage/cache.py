@@ -8,7 +8,6 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +18,7 @@ import auditor
 from auditor.errors import describe
 from auditor.model.facts import Contents
 from auditor.policy import load_policy
+from auditor.records import record
 from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import from_data, to_json
 
@@ -27,7 +27,7 @@ _PARSERS = ("defusedxml-", "lief-", "packaging-", "pefile-", "pyelftools-", "tre
 _OUR_FOLDER = re.compile(r"facts-[0-9a-f]{12}")
 
 
-@dataclass(frozen=True)
+@record
 class Read:
     """A file's facts. The digest is empty when only part of the file was read."""
 
@@ -36,7 +36,7 @@ class Read:
     contents: Contents
 
 
-@dataclass(frozen=True)
+@record
 class Alias:
     """What an address gave when it was last downloaded. It holds only while its validator does."""
 
@@ -45,7 +45,7 @@ class Alias:
     validator: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class Usage:
     folder: str
     packages: int

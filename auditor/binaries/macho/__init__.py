@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import BinaryIO
 
 from auditor import limits
@@ -13,6 +13,7 @@ from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
 from auditor.model.library import Library, SignatureState
 from auditor.policy import load_policy
+from auditor.records import record
 
 _CPUS = {0x01000007: "x64", 0x0100000C: "arm64", 7: "x86", 12: "arm"}
 # A slice's offset and size, by the magic number of a universal file.
@@ -31,7 +32,7 @@ _OLD_SYSTEMS = {_COMMAND.VERSION_MIN_MACOSX: "osx", _COMMAND.VERSION_MIN_IPHONEO
 _LONGEST_TRIE_NUMBER = 10
 
 
-@dataclass(frozen=True)
+@record
 class _Slice:
     file: BinaryIO
     offset: int

@@ -4,12 +4,13 @@ import hashlib
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from auditor.binaries.bounds import chunks_in, read_table
 from auditor.binaries.pe.tables import CERTIFICATE, directory
 from auditor.model.library import Library, SignatureState, Signer
+from auditor.records import record
 
 # Length, revision and type of one entry of the certificate table.
 _ENTRY = struct.Struct("<IHH")
@@ -25,7 +26,7 @@ _CHECKSUM_BYTES = 4
 _DIRECTORY_BYTES = 8
 
 
-@dataclass(frozen=True)
+@record
 class _SignedDigest:
     """What a signature says of its file."""
 

@@ -1,11 +1,10 @@
 """What each departure from a package's format does to a user. The extractors find them, and give them their codes."""
 
-from dataclasses import dataclass
-
 from auditor.analysis.faults import Severity
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Harm:
     declared: str
     # `{}` stands for the defect's details.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from auditor.analysis.findings import Report
@@ -16,9 +16,10 @@ from auditor.pipeline.entries import catalogue_of
 from auditor.policy import Policy, load_policy
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_matches
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class MatrixScope:
     """The part to show, as it was typed."""
 
@@ -32,7 +33,7 @@ class MatrixScope:
     packages: Sequence[str] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Matrix:
     schema: Literal[1] = 1
     kind: Literal["CUDA", "CPU"]

@@ -1,7 +1,6 @@
 """One package of one release on one channel, summed up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Literal
 
@@ -9,12 +8,13 @@ from auditor.analysis.needs import Needs
 from auditor.compare.entries import Entry, Flaw
 from auditor.policy import Policy
 from auditor.prose import listed
+from auditor.records import record
 
 # Worst first. A build that was not read never passes: it has a "known error", or is "unread".
 VERDICTS = ("fail", "known error", "incomplete", "warn", "pass", "unread")
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class CellBuild:
     """A cell's build for one platform."""
 
@@ -25,7 +25,7 @@ class CellBuild:
     evidence: Entry
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Cell:
     release: str
     channel: str

@@ -1,7 +1,7 @@
 """What one release needs of a system, as a table for its release notes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from auditor.choose.matrix.cells import served_gpus
@@ -11,13 +11,14 @@ from auditor.errors import UsageError
 from auditor.model.versions import Version, nearest
 from auditor.policy import Policy
 from auditor.prose import listed
+from auditor.records import record
 from auditor.reports.document import Document, Grid, Heading, Paragraph, View
 
 _DECLARED_ONLY = "A package in (brackets) was not read: its row is what was declared, and its GPUs are not known."
 _GPU_NOTE = "A card stands for its architecture. A driver is the oldest that runs the CUDA major on Linux."
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PackageNeeds:
     """What one package needs on one or more platforms. Whatever does not apply is empty."""
 
@@ -39,7 +40,7 @@ class PackageNeeds:
     errors: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ReleaseNeeds:
     schema: Literal[1] = 1
     product: str

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from auditor.doctor.commands import argument, command_step
@@ -13,11 +12,12 @@ from auditor.model.facts import NESTED
 from auditor.model.roles import CORE
 from auditor.model.versions import numbers
 from auditor.prose import listed
+from auditor.records import record
 
 _MODULES = "node_modules"
 
 
-@dataclass(frozen=True)
+@record
 class Clash:
     # The copy that the finding is filed under.
     context: Context

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
@@ -18,13 +18,14 @@ from auditor.doctor.results import ABSENT, Cause, Step
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import Family, NvidiaLibrary
 from auditor.prose import listed
+from auditor.records import record
 
 _FAMILIES: tuple[Family, ...] = ("cuda", "cudnn", "tensorrt")
 # The libraries whose presence shows that a major of the family is installed.
 _TELLING_STEMS = {"cuda": ("cudart", "cublas", "cublaslt"), "cudnn": ("cudnn",), "tensorrt": ("nvinfer",)}
 
 
-@dataclass(frozen=True)
+@record
 class AbsentImport:
     """An import of one of NVIDIA's libraries that the loader does not resolve."""
 

@@ -8,7 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from auditor.doctor.host.description import Host
@@ -18,12 +18,13 @@ from auditor.errors import UsageError
 from auditor.model.platforms import parse_platform
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import Gpu, find_gpu
+from auditor.records import record
 
 __all__ = ["Host", "Machine", "this_host", "this_machine"]
 _NVIDIA_SMI_SECONDS = 15
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Machine:
     platform: str
     glibc: str | None

@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
@@ -12,9 +12,10 @@ from auditor.doctor.host.disk import Disk, LocalDisk
 from auditor.model.platforms import cpu_of, system_of
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import Gpu
+from auditor.records import record
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Host:
     platform: str
     disk: Disk = field(default_factory=LocalDisk)

@@ -3,11 +3,12 @@
 import re
 import sys
 import sysconfig
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from auditor.doctor.host.description import Host
 from auditor.model.versions import numbers
+from auditor.records import record
 
 _SITES = ("lib/python3*/*-packages", "lib64/python3*/*-packages", "local/lib/python3*/*-packages", "Lib/site-packages")
 _VERSION = re.compile(r"3\.\d+t?")
@@ -15,7 +16,7 @@ _PROJECT_ENVIRONMENTS = (".venv", "venv")
 _PROJECT_MARKS = (".venv", "venv", "node_modules", "pyproject.toml", "package.json", "pom.xml", ".git")
 
 
-@dataclass(frozen=True)
+@record
 class Environment:
     # In the order in which Python searches them.
     site_packages: tuple[PurePath, ...]

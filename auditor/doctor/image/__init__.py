@@ -4,7 +4,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
@@ -20,12 +20,13 @@ from auditor.doctor.image.tree import FileTree
 from auditor.errors import ReadError, UsageError
 from auditor.extractors.archives.tar import BLOCK, is_tar_header
 from auditor.prose import listed
+from auditor.records import record
 
 STDIN = Path("-")
 _NO_CONFIGURATION = "No variable is set but PATH and those of --env, since a file system alone has no configuration."
 
 
-@dataclass(frozen=True)
+@record
 class Root:
     """What the user says of the image."""
 

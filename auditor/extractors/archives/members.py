@@ -1,16 +1,16 @@
 """What every kind of archive yields: members that are streamed once, never written under their own names."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from auditor.binaries.forward import CHUNK_BYTES
 from auditor.model.packed import Packed
+from auditor.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Member:
     path: str
     size: int

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
@@ -10,6 +9,7 @@ from tree_sitter import Language, Node, Parser
 from auditor.errors import LimitError
 from auditor.model.manifest import InstallDownload, Need
 from auditor.model.platforms import parse_platform
+from auditor.records import record
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 # What is inside these runs later, if at all.
@@ -33,7 +33,7 @@ _READINGS = 20
 _RUNTIME_PATH = re.compile(r"runtimes/[^/]+/native/[^/]+")
 
 
-@dataclass(frozen=True)
+@record
 class Loaded:
     # As it is written. A template keeps its ${...} parts.
     specifier: str

@@ -3,13 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from auditor.extractors.patterns import MSBUILD_FILE
 from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml
 from auditor.model.manifest import Reference, ReferenceKind
+from auditor.records import record
 
 _HERE = "$(msbuildthisfiledirectory)"
 _CPP_SETTINGS = ("AdditionalIncludeDirectories", "AdditionalDependencies", "AdditionalLibraryDirectories")
@@ -18,7 +18,7 @@ _EXISTS = re.compile(r"(?<![!\w])Exists\s*\(\s*'([^']*)'", re.IGNORECASE)
 _TARGET_TEST = re.compile(r"'\$\(PlatformTarget\)'\s*([=!])=\s*'(\w{1,32})'", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@record
 class _Setting:
     kind: ReferenceKind
     # Paths with semicolons between them.

@@ -7,7 +7,6 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from auditor import limits
@@ -17,6 +16,7 @@ from auditor.extractors.tree import Tree
 from auditor.model.facts import NESTED, Problem
 from auditor.model.manifest import Defect, Need, OutsideImport
 from auditor.model.package_paths import installed_path
+from auditor.records import record
 
 _TOP_PACKAGE = re.compile(r"(onnxruntime\w*)/__init__\.py")
 _MODULE_FILE = re.compile(r"(?P<stem>[\w/]+)(\.pyc?|(\.[\w-]+)?\.(so|pyd))")
@@ -39,13 +39,13 @@ _GLOBAL = re.compile(rb"^[ \t]+global ([\w, ]+)", re.M)
 _FROM_STRONGEST: tuple[Need, ...] = ("always", "conditional", "optional")
 
 
-@dataclass(frozen=True)
+@record
 class FollowedImports:
     defects: tuple[Defect, ...]
     outside: tuple[OutsideImport, ...]
 
 
-@dataclass(frozen=True)
+@record
 class _ImportStatement:
     module: str
     # The number of leading dots.
@@ -55,7 +55,7 @@ class _ImportStatement:
     need: Need
 
 
-@dataclass(frozen=True)
+@record
 class _ParsedModule:
     imports: tuple[_ImportStatement, ...] = ()
     # None when its names are not known.

@@ -3,18 +3,19 @@
 import base64
 import netrc
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import unquote, urlsplit
 
 from auditor.errors import UsageError
 from auditor.model.urls import Origin, origin
+from auditor.records import record
 
 GITHUB_TOKEN = "GITHUB_TOKEN"
 _GITHUB_API = "https://api.github.com"
 _BEARER_PROTOCOLS = ("github", "npm")
 
 
-@dataclass(frozen=True)
+@record
 class Credential:
     origin: Origin | None
     authorization: str = field(repr=False)

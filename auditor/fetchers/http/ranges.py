@@ -5,7 +5,6 @@ import errno
 import io
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from auditor import limits
@@ -16,6 +15,7 @@ from auditor.fetchers.http.replies import Reply
 from auditor.fetchers.http.retries import Transient
 from auditor.fetchers.http.source import Source, check_size, span_of, validator_of, wrong_range
 from auditor.model.urls import host
+from auditor.records import record
 
 _LEAST_BYTES = 1 << 15
 _MOST_BYTES = 16 * limits.MIB
@@ -29,7 +29,7 @@ class NoRanges(FetchError):
     """The server sends whole files only."""
 
 
-@dataclass(frozen=True)
+@record
 class _FetchedBlock:
     start: int
     data: bytearray

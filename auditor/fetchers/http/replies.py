@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from auditor.errors import FetchError
 from auditor.model.urls import host, resolve
+from auditor.records import record
 
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|html|head|body|form|script)", re.I)
 _LONGEST_REASON = 300
@@ -19,7 +20,7 @@ _LONGEST_REASON = 300
 _SHORTEST_SIGNATURE = 6
 
 
-@dataclass(frozen=True)
+@record
 class Reply:
     status: int
     # Names compare without case.

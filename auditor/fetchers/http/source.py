@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from auditor import limits
@@ -12,6 +11,7 @@ from auditor.fetchers.base import RemoteFile
 from auditor.fetchers.http.client import Http
 from auditor.fetchers.http.replies import Reply, whole_number
 from auditor.model.urls import host
+from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.fetchers.http.transport import Stream
@@ -56,7 +56,7 @@ class Source:
             raise FetchError(f"the length is wrong: {length} bytes, where the channel gave {self._file.size}")
 
 
-@dataclass(frozen=True)
+@record
 class ByteSpan:
     start: int
     end: int
