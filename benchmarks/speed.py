@@ -1,4 +1,4 @@
-"""Holds ort-audit to its aims for speed, beside its peers, and prints the Markdown table of docs/performance.md.
+"""Holds ort-audit to its aims for speed, beside its peers, and prints the Markdown table of docs/evidence.md.
 
     python -m benchmarks.speed FOLDER...
 

@@ -2,7 +2,7 @@
 
     python -m scripts.real_servers FOLDER...
 
-docs/testing.md says which packages the folders must hold. It exits 1 when an audit ends otherwise than expected.
+docs/evidence.md says which packages the folders must hold. It exits 1 when an audit ends otherwise than expected.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Reads the published packages that pip, npm and mvn can get into the packed catalogue. See docs/catalogue.md."""
+"""Reads the published packages that pip, npm and mvn can get into the packed catalogue. See docs/choosing.md."""
 
 import argparse
 import re

@@ -1,4 +1,4 @@
-"""Which package fits a system. See docs/which.md."""
+"""Which package fits a system. See docs/choosing.md."""
 
 from auditor.choose.answer import Answer, choose
 from auditor.choose.demands import Demands

@@ -1,1 +1,1 @@
-"""What a user would notice between two releases. See docs/diff.md."""
+"""What a user would notice between two releases. See docs/comparing.md."""

@@ -18,7 +18,7 @@ from auditor.storage.cache import Read
 
 _LOOK_UPS_AT_ONCE = 8
 _LARGE_DOWNLOAD_BYTES = 200_000_000
-# Round figures from the GPU wheels in docs/performance.md. A DLL's imports lie deeper than an ELF library's.
+# Round figures from the GPU wheels in docs/evidence.md. A DLL's imports lie deeper than an ELF library's.
 _LINUX_BYTES = 2_500_000
 _WINDOWS_BYTES = 25_000_000
 _LINUX = re.compile(r"linux", re.IGNORECASE)

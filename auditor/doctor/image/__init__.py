@@ -1,4 +1,4 @@
-"""A container image or an unpacked root, as a host for doctor. Nothing is unpacked. See docs/containers.md."""
+"""A container image or an unpacked root, as a host for doctor. Nothing is unpacked. See docs/doctor.md."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""What is refused as too much in an image. docs/containers.md lists these limits."""
+"""What is refused as too much in an image. docs/limits.md lists these limits."""
 
 from auditor import limits
 from auditor.errors import ReadError
