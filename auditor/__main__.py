@@ -5,8 +5,8 @@ import os
 
 
 def run() -> None:
-    # Imports make some 200,000 objects that all stay. Searching them for garbage after every 700 is wasted work.
-    gc.set_threshold(300_000)
+    # Imports make some 100,000 objects that all stay. Searching them for garbage after every 700 is wasted work.
+    gc.set_threshold(150_000)
     # pydantic would search every installed distribution for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     from auditor.cli import main

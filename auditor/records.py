@@ -1,7 +1,8 @@
 """`record` is `dataclass(frozen=True)` at a quarter of the cost to define.
 
 A frozen dataclass compiles six methods of its own, and a third of a short command's time went into that. A record
-compiles only `__init__`, and shares the others. The classes of the public API are plain frozen dataclasses.
+compiles only `__init__`, and shares the others. The classes of the public API, and those that extend them, are plain
+frozen dataclasses.
 """
 
 from collections.abc import Callable

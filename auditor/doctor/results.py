@@ -59,14 +59,14 @@ class Cause:
     severity: Severity = "error"
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Advice(Finding):
     # What the text shows and `ort-audit rules` explains. `rule` is the same.
     id: str
     remedy: tuple[Step, ...] = ()
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Diagnosis(Report):
     findings: tuple[Advice, ...]
     summary: str

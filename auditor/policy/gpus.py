@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from auditor.errors import UsageError
@@ -171,6 +171,7 @@ def _is_meant_for(specialised: KernelGroups, gpu: Gpu) -> bool:
     return any(not suffix and sm <= gpu.sm for sm, suffix in map(_split, specialised.cubin + specialised.ptx))
 
 
+@lru_cache(maxsize=256)
 def _split(target: str) -> tuple[int, str]:
     match = re.fullmatch(r"sm_(\d{1,10})([af]?)", target)
     return (int(match[1]), match[2]) if match else (0, "a")
