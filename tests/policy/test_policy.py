@@ -37,7 +37,7 @@ def _first_release(row):
 def test_no_row_is_hidden_by_an_earlier_one():
     for position, row in enumerate(POLICY.declarations):
         for earlier in POLICY.declarations[:position]:
-            same_topic = earlier.stated.keys() & row.stated().keys()
+            same_topic = earlier.stated.keys() & row.stated.keys()
             has_channels = not earlier.channels or (row.channels and set(row.channels) <= set(earlier.channels))
             has_packages = not earlier.packages or (row.packages and set(row.packages) <= set(earlier.packages))
             is_left_open = not earlier.before and earlier.covers(_first_release(row))
