@@ -1,4 +1,4 @@
-"""The search paths that a loader follows and how far they reach in a package."""
+"""The search paths that a loader follows, and how far they reach in a package."""
 
 import posixpath
 import re

@@ -135,7 +135,8 @@ def _lacks(fault: Fault, topic: SetOf, wanted: Values, absent: Values) -> Fault:
         declared=declared.format(listed(wanted)),
         found=found.format(listed(absent, last=" or ")),
         message=message,
-        subjects=absent,
+        # Spelled as the loss is, the scan files one issue for both.
+        subjects=absent if topic.when_required else tuple(map(topic.subject, absent)),
     )
 
 

@@ -12,7 +12,7 @@ from auditor.compare.kinds import Change, Upgrade, difference, name_key
 from auditor.compare.topics import changes
 from auditor.diff.inputs import Side, of_product, read_sides
 from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Size, Status
-from auditor.diff.pairing import FilePair, Slot, SlotFile, doubt, name_of, pair_up, slots_of, timeless
+from auditor.diff.pairing import FilePair, Slot, SlotFile, doubt, name_of, pair_up, plain_name, slots_of
 from auditor.model.facts import Problem
 from auditor.model.library import Library
 from auditor.model.roles import CUDA_PROVIDER, role_of, role_of_name
@@ -220,7 +220,7 @@ def _gpu_code(part: SlotFile) -> list[str]:
 
 
 def _shipped(part: SlotFile) -> list[str]:
-    return sorted({timeless(library.name) for library in part.libraries})
+    return sorted({plain_name(library.name) for library in part.libraries})
 
 
 def _imports(part: SlotFile, policy: Policy) -> dict[str, list[str]]:
@@ -230,13 +230,13 @@ def _imports(part: SlotFile, policy: Policy) -> dict[str, list[str]]:
         names = {*library.imports, *library.delay_imports, *library.pinvokes}
         preloads = part.artifact.manifest.preloads if role_of(library) == CUDA_PROVIDER else ()
         names.update(each.name for each in nvidia_imports(library, policy.nvidia, preloads))
-        found[name_key(timeless(library.name))].update(_import_name(name, library, shipped) for name in names)
+        found[name_key(plain_name(library.name))].update(_import_name(name, library, shipped) for name in names)
     return {library: sorted(names, key=lambda name: (name.lower(), name)) for library, names in found.items()}
 
 
 def _import_name(name: str, importer: Library, shipped: set[str]) -> str:
-    if timeless(name) in shipped or role_of_name(name):
-        shown = timeless(name)
+    if plain_name(name) in shipped or role_of_name(name):
+        shown = plain_name(name)
     else:
         shown = _UCRT.sub("api-ms-win-crt-*.dll", name)
     if name in importer.delay_imports and name not in importer.imports:

@@ -188,13 +188,13 @@ def _has_unreported_libraries(side: Side, slot: Slot) -> bool:
     return False
 
 
-def timeless(name: str) -> str:
+def plain_name(name: str) -> str:
     """A library's name, less what changes with every release or Python."""
     return _INCIDENTAL.sub("", name.rpartition("/")[2])
 
 
 def name_of(artifact: Artifact) -> str:
-    return package_key(artifact.package or timeless(artifact.file))
+    return package_key(artifact.package or plain_name(artifact.file))
 
 
 def slots_of(side: Side, selection: Selection, policy: Policy) -> list[Slot]:
