@@ -40,7 +40,9 @@ _OFFERS = [topic for topic in REQUIRABLE if topic not in _OF_PACKAGE + _FLOORS]
 
 def starter_config(artifacts: Sequence[Artifact], policy: Policy) -> str:
     if any(artifact.quick for artifact in artifacts):
-        raise UsageError("a report made with --quick knows nothing of GPUs; give the packages, or a full report")
+        raise UsageError(
+            "a report made with --quick knows nothing of GPUs or Java; give the packages, or a full report"
+        )
     packages = _newest_by_package(artifacts)
     if not packages:
         raise UsageError("none of these files says which package it is, so there is nothing to require")
@@ -79,12 +81,15 @@ def _requirements(files: list[Artifact], policy: Policy) -> list[str]:
     platforms: dict[tuple[tuple[str, Value], ...], list[str]] = defaultdict(list)
     for platform in sorted(builds):
         platforms[tuple(_offers(builds[platform], policy).items())].append(platform)
+    packages = [package_build(file, policy) for file in files]
     rows = []
-    for offers, names in (platforms or {(): []}).items():
+    if not platforms:
+        platforms[tuple(_in_common(_OFFERS, packages).items())] = []
+    for offers, names in platforms.items():
         sharing = [each for name in names for each in builds[name]]
         keys: dict[str, Value] = {"channel": files[0].channel, "package": files[0].package, "platforms": names}
         keys |= dict(offers)
-        keys |= _in_common(_OF_PACKAGE, [package_build(file, policy) for file in files])
+        keys |= _in_common(_OF_PACKAGE, packages)
         keys |= _in_common(_FLOORS, [build for _, build in sharing])
         keys["max_size"] = _budget(max(file.size for file in [file for file, _ in sharing] or files))
         rows.append(_table("require.artifacts", keys))

@@ -54,6 +54,11 @@ class Finding:
         return self.waived or self.in_baseline
 
     @property
+    def file(self) -> str:
+        """An artifact's id is its channel, a colon and its file."""
+        return self.artifact.partition(":")[2]
+
+    @property
     def is_broken_file(self) -> bool:
         """Its member is then the name of a file that is no sound package."""
         return not self.artifact and self.subjects == (Subject.BROKEN_FILE,)

@@ -107,15 +107,16 @@ def _unmet_topic(audit: Audit, required: RequiredArtifact, topic: Topic, artifac
         return
     wanted = required.values(topic)
     builds = [build for build in artifact.builds if build.platform and required.holds_for(artifact, build.platform)]
-    if topic.of_package:
+    has_no_natives = not any(build.platform for build in artifact.builds)
+    if topic.of_package or (topic.measure and has_no_natives):
         builds = [package_build(artifact, audit.policy)]
     for build in builds:
         answerable = topic.answerable(wanted, build, audit.policy)
         if answerable != wanted and audit.selection.has_platform([build.platform]):
             if artifact.quick:
-                yield Unchecked(f"--quick does not read all that shows the {topic.label}", QUICK_BUT_REQUIRED)
+                yield Unchecked(f"--quick does not read enough to check `{topic.name}`", QUICK_BUT_REQUIRED)
             else:
-                yield Unchecked(f"{artifact.file} does not show its {topic.label}")
+                yield Unchecked(f"{artifact.file} does not show enough to check `{topic.name}`")
         has = topic.of(build) or ()
         unmet = topic.lost(answerable, has, audit.policy)
         if unmet:

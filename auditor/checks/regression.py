@@ -7,11 +7,12 @@ from auditor.analysis.faults import Aspect, Subject
 from auditor.checks.base import QUICK, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.compare.kinds import Loss, Upgrade
 from auditor.compare.releases import History, Release
-from auditor.compare.topics import losses
+from auditor.compare.topics import losses, package_build, uncompared
 from auditor.limits import size_text
 from auditor.model.versions import in_order
 from auditor.policy import Policy
 from auditor.policy.declarations import Stated
+from auditor.prose import listed
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -30,7 +31,8 @@ def _check(audit: Audit) -> Outcomes:
 
 def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
     declared = _announced(audit, artifact)
-    for build in artifact.builds:
+    # A package with no library, such as a meta package, can lose things too.
+    for build in artifact.builds or [package_build(artifact, audit.policy)]:
         last = history.last_build(artifact, build)
         if last is None:
             continue
@@ -39,7 +41,13 @@ def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
         elif last.entry.unread_gpus:
             reason = f"{last.release.name} {last.entry.unread_gpus}, so a lost GPU would not show; audit it again"
             yield Unchecked(reason, "stored-without-groups")
-        for loss in losses(Upgrade(last.entry, build, audit.policy, declared)):
+        upgrade = Upgrade(last.entry, build, audit.policy, declared)
+        if unknown := listed(topic.label for topic in uncompared(upgrade)):
+            if artifact.quick:
+                yield Unchecked(f"--quick does not read enough to compare {unknown}", QUICK)
+            else:
+                yield Unchecked(f"too little is known of {last.release.name} to compare {unknown}", "topic-unknown")
+        for loss in losses(upgrade):
             yield _fault(artifact, build.platform, loss, last.release)
     yield from _size(history, artifact, audit.policy)
 

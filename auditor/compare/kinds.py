@@ -10,7 +10,7 @@ from auditor.analysis.needs import Needs
 from auditor.model.platforms import load_failure
 from auditor.model.versions import numbers
 from auditor.policy import Policy
-from auditor.policy.declarations import TOPIC_NAMES, Stated, stated_value
+from auditor.policy.declarations import Stated
 from auditor.prose import listed
 from auditor.records import record
 
@@ -77,7 +77,7 @@ def name_key(name: str) -> str:
 
 @record(kw_only=True)
 class Topic:
-    # Its key in diff's JSON, in the catalogue and in require.artifacts. Stored files hold it, so it never changes.
+    # Its key in diff's JSON, in the catalogue and in require.artifacts: letters and underscores. It never changes.
     name: str
     label: str
     # Who is hurt by a loss, as a sentence, and what undoes it, with no full stop. Both may use {old} and {new}.
@@ -88,8 +88,16 @@ class Topic:
     measure: Callable[[Artifact, str], Iterable[object] | None] | None = None
     # Whether `name` is a key of require.artifacts, which `init` writes.
     requirable: bool = True
-    # It belongs to a package and not to one platform, so platform-gap reports its loss.
-    of_package: bool = False
+    # For a version in a configuration: a pattern whose one group is the value, and an example for the message.
+    # A number of another kind, such as a compiler's for a runtime's, would be a requirement that nothing fails.
+    form: tuple[str, str] = (r"(\d{1,9}(?:\.\d{1,9}){0,3})", "1.2")
+
+    # It belongs to a package and not to one platform, and the rule platform-gap reports its loss.
+    of_package: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.requirable and not self.name.isidentifier():
+            raise ValueError(f"the topic '{self.name}' needs a name of letters and underscores")
 
     def measured(self, artifact: Artifact, platform: str) -> Values | None:
         found = self.measure(artifact, platform) if self.measure else None
@@ -134,11 +142,10 @@ class Topic:
 
     def parse(self, text: str) -> str:
         """A value as people write it in a configuration. Raises ValueError."""
-        if self.name in TOPIC_NAMES:
-            return stated_value(self.name, text)
-        match = re.fullmatch(r"(?:[a-z]+[-_ ]?)?(\d{1,9}(?:\.\d{1,9}){0,3})", text.strip().lower(), re.ASCII)
+        pattern, example = self.form
+        match = re.fullmatch(rf"(?:[a-z]+[-_ ]?)?{pattern}", text.strip().lower(), re.ASCII)
         if not match:
-            raise ValueError(f"'{text}' is not a {self.label} version")
+            raise ValueError(f"'{text}' is not a version of {self.label}; write it like {example}")
         return match[1]
 
 
@@ -250,4 +257,4 @@ class SetOf(Topic):
         return f"{self.name.removesuffix('s')}:{value}"
 
     def parse(self, text: str) -> str:
-        return text.strip().lower()
+        return text.strip()

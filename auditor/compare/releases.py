@@ -263,8 +263,6 @@ def entry_of(artifact: Artifact, build: Needs, policy: Policy) -> Entry:
     gpu = build.gpu or artifact.cuda_package or bool(artifact.product and package and package.cuda)
     needs = {field.name: getattr(build, field.name) for field in fields(Needs)}
     needs |= {"gpu": gpu, "glibc": build.glibc or "", "macos": build.macos or ""}
-    # An entry is only ever the earlier side, where an empty topic says no more than an unknown one.
-    needs["topics"] = {name: values for name, values in build.topics.items() if values}
     if any(library.partial for library in libraries):
         # The few kernels of another library must not stand for the CUDA provider's.
         needs["targets"] = Targets()

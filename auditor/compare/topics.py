@@ -13,7 +13,7 @@ from auditor.analysis.needs import Needs, with_offers
 from auditor.compare.kinds import Change, Floor, Loss, Major, SetOf, Topic, Upgrade, Values
 from auditor.model.versions import numbers
 from auditor.policy import Policy
-from auditor.policy.declarations import Stated, named_majors
+from auditor.policy.declarations import Stated, named_majors, stated_value
 from auditor.policy.gpus import Coverage, Gpu, gaps_in_words
 from auditor.prose import listed
 from auditor.records import record
@@ -25,6 +25,9 @@ class _TaggedFloor(Floor):
 
     def of(self, needs: Needs) -> Values:
         return self.normal(filter(None, [getattr(needs, f"least_{self.name}")]))
+
+    def parse(self, text: str) -> str:
+        return stated_value(self.name, text)
 
     def has_risen(self, upgrade: Upgrade) -> bool:
         return bool(self.lost(self.of(upgrade.before), self.of(upgrade.after), upgrade.policy))
@@ -125,9 +128,25 @@ class _ProviderSet(SetOf):
         unread = policy.exports.built_in_names() if needs.built_in is None else set()
         return tuple(name for name in required if name not in unread or name in needs.providers)
 
+    def parse(self, text: str) -> str:
+        """Also as ORT's API spells it: CUDAExecutionProvider, DmlExecutionProvider."""
+        name = text.strip().lower().removesuffix("executionprovider")
+        return "directml" if name == "dml" else name
+
+
+class _Frameworks(SetOf):
+    of_package = True
+
+    def parse(self, text: str) -> str:
+        return text.strip().lower()
+
 
 class _Gpus(SetOf):
     """A GPU can be lost wholly, for some kernels, or for the older drivers."""
+
+    def of(self, needs: Needs) -> Values:
+        """No list can say that, so `change` compares the code itself."""
+        return ()
 
     def change(self, upgrade: Upgrade) -> Change | None:
         if upgrade.before.unread_gpus or upgrade.after.unread_gpus:
@@ -234,12 +253,6 @@ def _left_behind(lost: list[Gpu], upgrade: Upgrade) -> list[Gpu]:
     return [gpu for gpu in lost if gpu.sm < oldest]
 
 
-def _minimum_ios(artifact: Artifact, platform: str) -> list[str] | None:
-    if artifact.manifest.frameworks is None:
-        return None
-    return [each.minimum_os for each in artifact.slices_on(platform)]
-
-
 def _java(artifact: Artifact, platform: str) -> list[int | None] | None:
     is_unread = artifact.manifest.java is None and artifact.manifest.kind in ("jar", "aar")
     return None if is_unread else [artifact.manifest.java]
@@ -284,6 +297,7 @@ TOPICS: tuple[Topic, ...] = (
     _Libstdcxx(
         name="glibcxx",
         label="libstdc++ GLIBCXX",
+        form=(r"(3\.4(?:\.\d{1,3})?)", "3.4.25"),
         measure=lambda artifact, platform: [library.glibcxx for library in artifact.libraries_on(platform)],
         harm="It no longer loads on {systems}.",
         remedy="Build it with the older libstdc++",
@@ -291,6 +305,7 @@ TOPICS: tuple[Topic, ...] = (
     _Libstdcxx(
         name="cxxabi",
         label="libstdc++ CXXABI",
+        form=(r"(1\.3(?:\.\d{1,3})?)", "1.3.11"),
         measure=lambda artifact, platform: [library.cxxabi for library in artifact.libraries_on(platform)],
         harm="It no longer loads on {systems}.",
         remedy="Build it with the older libstdc++",
@@ -299,7 +314,8 @@ TOPICS: tuple[Topic, ...] = (
     Floor(
         name="ios",
         label="iOS",
-        measure=_minimum_ios,
+        form=(r"(\d{1,2}(?:\.\d{1,2}){0,2})", "15.1"),
+        measure=lambda artifact, platform: [each.minimum_os for each in artifact.slices_on(platform)],
         harm="An app for iOS before {new} can no longer use it.",
         remedy="Lower the deployment target",
     ),
@@ -307,6 +323,8 @@ TOPICS: tuple[Topic, ...] = (
     Floor(
         name="java",
         label="Java",
+        # 1.8 is Java 8. From 45 on, a number is the version of a class file.
+        form=(r"(?:1\.)?([5-9]|[1-3]\d|4[0-4])(?:\.\d[\d._]{0,20})?", "8"),
         measure=_java,
         harm="A JVM before {new} throws UnsupportedClassVersionError.",
         remedy="Compile with `--release {old}`",
@@ -314,14 +332,14 @@ TOPICS: tuple[Topic, ...] = (
     _MsvcToolset(
         name="msvc",
         label="Visual C++ runtime",
+        form=(r"(14\.\d{1,2})(?:\.\d{1,6}){0,2}", "14.40"),
         harm="With an older msvcp140.dll, such as a JDK brings, it may crash at its first lock.",
         remedy="Define _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR",
     ),
     GPUS,
-    SetOf(
+    _Frameworks(
         name="frameworks",
         label=".NET frameworks",
-        of_package=True,
         when_required=(
             "assemblies for {}",
             "none for {}",
@@ -349,6 +367,17 @@ def losses(upgrade: Upgrade) -> list[Loss]:
             found += topic.losses(change, upgrade)
     # A floor that rose in the libraries and in the tag is one loss.
     return list(dict.fromkeys(found))
+
+
+def uncompared(upgrade: Upgrade) -> list[Topic]:
+    """The topics of which too little is known to tell a loss. GPUs have their own reason, in `unread_gpus`."""
+    before, after, policy = upgrade.before, upgrade.after, upgrade.policy
+    topics = []
+    for topic in TOPICS:
+        old, new = topic.of(before) or (), topic.of(after)
+        if new is None or (topic.answerable(old, after, policy), topic.answerable(new, before, policy)) != (old, new):
+            topics.append(topic)
+    return topics
 
 
 def worked_out(artifact: Artifact, policy: Policy) -> Artifact:

@@ -9,7 +9,7 @@ from typing import get_args
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.needs import nvidia_imports
 from auditor.compare.kinds import Change, Upgrade, difference, name_key
-from auditor.compare.topics import changes
+from auditor.compare.topics import changes, uncompared
 from auditor.diff.inputs import Side, of_product, read_sides
 from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Size, Status
 from auditor.diff.pairing import FilePair, Slot, SlotFile, doubt, name_of, pair_up, plain_name, slots_of
@@ -19,6 +19,7 @@ from auditor.model.roles import CUDA_PROVIDER, role_of, role_of_name
 from auditor.pipeline.run import Run
 from auditor.policy import Policy
 from auditor.progress import Progress
+from auditor.prose import listed
 from auditor.settings.options import Options
 
 # The parts of the Universal CRT are installed together.
@@ -34,14 +35,18 @@ def compare(old: str, new: str, options: Options | None = None, progress: Progre
     first, second = of_product(first, run.product, policy), of_product(second, run.product, policy)
     before, after = slots_of(first, selection, policy), slots_of(second, selection, policy)
     entries: list[BuildDiff] = []
+    unread: list[str] = []
     for was, now in pair_up(first, before, second, after):
         if was and now:
             entries += _paired(first, was, second, now, policy)
+            unread += _topics_unread(_file_pairs(was, now), policy)
         elif was:
             entries += _alone("removed", was, first, second)
         elif now:
             entries += _alone("added", now, second, first)
     problems = [*_problems("old", first, before), *_problems("new", second, after)]
+    if unread:
+        problems.append(Problem("old or new", f"it was read with --quick, which leaves out {listed(unread)}"))
     if not problems and all(entry.status == "unknown" for entry in entries):
         problems.append(Problem("old and new", "they have nothing in common to compare"))
     entries.sort(key=_order)
@@ -71,7 +76,7 @@ def _paired(old: Side, was: Slot, new: Side, now: Slot, policy: Policy) -> Itera
     siblings = defaultdict(list)
     for pair in _file_pairs(was, now):
         changes = tuple(_changes_between(pair.old, pair.new, policy))
-        siblings[changes, _unknown_of(pair)].append(pair)
+        siblings[changes, _unknown_of(pair, policy)].append(pair)
     slot_changes, slot_unknown = _slot_changes(old, was, new, now)
     for (changes, unknown), pairs in siblings.items():
         yield _compared(pairs, (*slot_changes, *changes), (*slot_unknown, *unknown))
@@ -130,14 +135,23 @@ def _why_gpus_are_unknown(part: SlotFile) -> str:
     return part.build.unread_gpus and f"{part.build.unread_gpus}, which leaves out GPU code"
 
 
-def _unknown_of(pair: FilePair) -> tuple[str, ...]:
+def _unknown_of(pair: FilePair, policy: Policy) -> tuple[str, ...]:
     unknown = []
     for label, part in (("old", pair.old), ("new", pair.new)):
         if not part.artifact.complete:
             unknown.append(f"all but the imports of what was read: a part of the {label} file could not be read")
         elif reason := _why_gpus_are_unknown(part):
             unknown.append(f"GPUs: the {label} side {reason}")
+    unknown += [f"{label}: a side was read with --quick" for label in _topics_unread([pair], policy)]
     return tuple(unknown)
+
+
+def _topics_unread(pairs: list[FilePair], policy: Policy) -> list[str]:
+    labels = []
+    for pair in pairs:
+        if pair.old.artifact.quick or pair.new.artifact.quick:
+            labels += [topic.label for topic in uncompared(Upgrade(pair.old.build, pair.new.build, policy))]
+    return labels
 
 
 def _alone(status: Status, slot: Slot, own: Side, other: Side) -> Iterator[BuildDiff]:

@@ -122,7 +122,8 @@ class Policy(Table):
 
     def _section(self, kind: type[T], name: str) -> T:
         if name in self.additions:
-            data = {name: _laid_over(_read_rules(name), self.additions[name])}
+            # The first row that matches holds, but systems are listed from the oldest on.
+            data = {name: _laid_over(_read_rules(name), self.additions[name], rows_first=name != "systems")}
             return validated(dict[str, kind], data, "")[name]  # type: ignore[valid-type]
         if self is load_policy():
             return validated(kind, _read_rules(name), f"rules/{name}.toml")
@@ -265,12 +266,12 @@ def _read_rules(name: str) -> dict[str, Any]:
     return read_toml(folder / f"{name}.toml")
 
 
-def _laid_over(base: Any, added: Any) -> Any:
+def _laid_over(base: Any, added: Any, *, rows_first: bool) -> Any:
     """Tables are merged key by key, and lists grow. Any other value replaces the one below."""
     if isinstance(base, dict) and isinstance(added, dict):
-        return base | {key: _laid_over(base.get(key), value) for key, value in added.items()}
+        return base | {key: _laid_over(base.get(key), value, rows_first=rows_first) for key, value in added.items()}
     if isinstance(base, list) and isinstance(added, list):
-        return base + added
+        return added + base if rows_first and all(isinstance(row, dict) for row in added) else base + added
     return added
 
 

@@ -9,7 +9,6 @@ from auditor.policy.nvidia import Family
 from auditor.policy.validation import Table, unknown
 from auditor.records import record
 
-_ANY_NAME = ".*"
 _KINDS_OF_LIBRARY = (*get_args(Family), "any-cuda", "older-cudnn")
 # What doctor fills in for a library that a message names as not found.
 _FIELDS_OF_MISSING = ("needed", "variable", "preload")
@@ -160,9 +159,8 @@ class Symptoms(Table):
     general: tuple[Symptom, ...]
 
     def of_missing(self, name: str, kind: str) -> MissingLibrary:
-        """The first row that holds. That for any name is tried last, since a configuration's rows come after it."""
-        rows = sorted(self.missing, key=lambda row: row.names == _ANY_NAME)
-        return next(row for row in rows if row.holds_for(name, kind))
+        """The last row holds for any name."""
+        return next(row for row in self.missing if row.holds_for(name, kind))
 
 
 def symptom_pattern(pattern: str) -> re.Pattern[str]:

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from auditor.analysis.faults import FaultKey, fault_keys
 from auditor.analysis.findings import SEVERITIES, Finding, Report
+from auditor.checks import traits_of
+from auditor.model.filenames import parse_file_name
 
 
 def apply_baseline(findings: Iterable[Finding], baseline: Report) -> list[Finding]:
@@ -25,9 +27,17 @@ def apply_baseline(findings: Iterable[Finding], baseline: Report) -> list[Findin
 def _is_among(finding: Finding, same_subject: list[Finding]) -> bool:
     for earlier in same_subject:
         as_severe = SEVERITIES.index(earlier.severity) <= SEVERITIES.index(finding.severity)
-        if as_severe and _demanded(finding) <= _demanded(earlier):
+        if as_severe and _is_for_same_platform(finding, earlier) and _demanded(finding) <= _demanded(earlier):
             return True
     return False
+
+
+def _is_for_same_platform(finding: Finding, earlier: Finding) -> bool:
+    """A fault of a whole file, such as its size, has no platform of its own. The file's name may have one."""
+    if finding.platform or traits_of(finding.rule).across_files:
+        return True
+    one, other = (parse_file_name(each.file) for each in (finding, earlier))
+    return not (one and other and one.platforms and other.platforms) or bool({*one.platforms} & {*other.platforms})
 
 
 def _demanded(finding: Finding) -> set[str]:

@@ -70,4 +70,7 @@ def _without_defaults(value: Any) -> dict[str, Any]:
         default = field.default_factory() if callable(field.default_factory) else field.default
         if getattr(value, field.name) != default and field.name != "unread_gpus":
             given[field.name] = getattr(value, field.name)
+    # A build can lose nothing of a topic that it never had, so an empty one need not be told from an unknown one.
+    if topics := {name: values for name, values in given.pop("topics", {}).items() if values}:
+        given["topics"] = topics
     return given

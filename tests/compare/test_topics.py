@@ -9,14 +9,15 @@ from shutil import copytree
 import pytest
 
 import auditor
+from auditor import UsageError
 from auditor.analysis.needs import Needs
 from auditor.compare.kinds import Upgrade
-from auditor.compare.topics import changes, losses
+from auditor.compare.topics import changes, find_topic, losses
 from auditor.policy import load_policy
 from fixtures import packages
-from fixtures.builds import ort_wheel
+from fixtures.builds import ort_jar, ort_wheel
 from fixtures.libraries import elf, pe
-from tests.support.judging import checked, config, of
+from tests.support.judging import checked, config, of, skips
 
 SHARED = "libonnxruntime_providers_shared.so"
 
@@ -127,3 +128,52 @@ def test_a_new_kind_of_loss_is_one_row(tmp_path):
     run("init", old)
     assert "artifact-missing]" not in run("check", old)
     assert "error[artifact-missing]" in run("check", new)
+
+    (tmp_path / "ort-audit.toml").unlink()
+    tag = "py3-none-any"
+    old = packages.wheel(tmp_path, "pure", "1.0", tag, {"pure/__init__.py": b"", "pure/Read.note": b"text"})
+    new = packages.wheel(tmp_path, "pure", "1.1", tag, {"pure/__init__.py": b""})
+    assert "no note pure/Read.note" in run("check", new, "--against", old)
+    run("init", old)
+    assert "artifact-missing]" not in run("check", old)
+    assert "no pure/Read.note" in run("check", new)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "value"),
+    [
+        ("java", "1.8", "8"),
+        ("java", "JDK 17.0.2", "17"),
+        ("msvc", "v14.38.33130", "14.38"),
+        ("glibcxx", "GLIBCXX_3.4.19", "3.4.19"),
+        ("ios", "iOS 15.1", "15.1"),
+        ("providers", ["CUDAExecutionProvider"], "cuda"),
+        ("providers", ["dml"], "directml"),
+    ],
+)
+def test_a_requirement_as_people_type_it(key, typed, value):
+    [required] = config(require={"artifacts": [{"package": "*", key: typed}]}).require.artifacts
+    assert required.values(find_topic(key)) == (value,)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed"),
+    [("msvc", "19.38"), ("msvc", "17.8"), ("glibcxx", "6.0.19"), ("cxxabi", "3.4.19"), ("java", "52")],
+)
+def test_a_number_of_another_kind_is_refused_since_nothing_would_fail_it(key, typed):
+    with pytest.raises(UsageError, match=f"'{typed}' is not a version of .*; write it like"):
+        config(require={"artifacts": [{"package": "*", key: typed}]})
+
+
+def test_a_topic_that_a_quick_read_left_out_is_said_to_be_uncompared(cli, tmp_path):
+    old, new = ort_jar(tmp_path, "1.40.0", "linux-x64"), ort_jar(tmp_path, "1.41.0", "linux-x64")
+    cli("check", old, "--quick", "--output", "json=quick.json")
+    diff = cli("diff", "quick.json", new)
+    assert (diff.code, "Java: a side was read with --quick" in diff.out) == (3, True)
+    assert skips("regression", checked(new, against=tmp_path / "quick.json")) == [
+        "too little is known of 1.40.0 to compare Java"
+    ]
+    assert skips("regression", checked(new, against=old, quick=True)) == [
+        "--quick does not read enough to compare Java"
+    ]
+    assert skips("regression", checked(new, against=old)) == []

@@ -90,3 +90,13 @@ def test_quick_never_passes_for_what_the_configuration_requires(server, tmp_path
     report = audit("1.32.0", Options(channels=["pypi"], urls=urls, quick=True, config=config(**settings), **narrowed))
     assert report.exit_code == code
     assert checked(wheel, quick=True, config=config(**settings)).exit_code == code
+
+
+def test_a_baseline_of_one_platforms_wheel_does_not_excuse_anothers(tmp_path):
+    tight = config(require={"artifacts": [{"package": "onnxruntime", "max_size": "0.1 kB"}]})
+    baseline = checked(ort_wheel(tmp_path, "1.31.0", "win-x64"), config=tight)
+    known = {}
+    for platform in ("win-x64", "linux-x64"):
+        report = checked(ort_wheel(tmp_path, "1.32.0", platform), config=tight, baseline=baseline)
+        [known[platform]] = [finding.in_baseline for finding in of("package-size", report)]
+    assert known == {"win-x64": True, "linux-x64": False}
