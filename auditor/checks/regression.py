@@ -46,7 +46,7 @@ def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
             if artifact.quick:
                 yield Unchecked(f"--quick does not read enough to compare {unknown}", QUICK)
             else:
-                yield Unchecked(f"too little is known of {last.release.name} to compare {unknown}", "topic-unknown")
+                yield Unchecked(f"too little is known to compare {unknown} with {last.release.name}", "topic-unknown")
         for loss in losses(upgrade):
             yield _fault(artifact, build.platform, loss, last.release)
     yield from _size(history, artifact, audit.policy)

@@ -171,7 +171,7 @@ def test_a_topic_that_a_quick_read_left_out_is_said_to_be_uncompared(cli, tmp_pa
     diff = cli("diff", "quick.json", new)
     assert (diff.code, "Java: a side was read with --quick" in diff.out) == (3, True)
     assert skips("regression", checked(new, against=tmp_path / "quick.json")) == [
-        "too little is known of 1.40.0 to compare Java"
+        "too little is known to compare Java with 1.40.0"
     ]
     assert skips("regression", checked(new, against=old, quick=True)) == [
         "--quick does not read enough to compare Java"
