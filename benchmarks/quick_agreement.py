@@ -45,6 +45,9 @@ def _differing_fields(in_part: Library, whole: Library) -> Iterator[str]:
     for field in fields(Library):
         value = getattr(in_part, field.name)
         may_be_unread = in_part.partial and field.name in _LEFT_UNREAD[in_part.format]
+        # Of a DLL that it reads whole, --quick tells that a signature is absent, and reads none that is there.
+        if in_part.format == "pe" and whole.signature != "absent" and field.name in ("signer", "signature"):
+            may_be_unread = True
         if field.name == "partial" or (may_be_unread and value == getattr(blank, field.name)):
             continue
         if value != getattr(whole, field.name):
