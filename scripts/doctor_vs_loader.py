@@ -2,7 +2,7 @@
 
     python scripts/doctor_vs_loader.py WORK_FOLDER WHEEL... [--nuget NUPKG...]
 
-It needs x86-64, NumPy 1 (for 1.18) and wheels for this Python.
+It needs x86-64, the `test` extra, NumPy 1 (for 1.18) and wheels for this Python.
 NVIDIA's wheels for CUDA 11, 12 and 13 are installed under WORK_FOLDER on first use (7 GB). The NuGet packages are laid
 out as a .NET output folder and never loaded: doctor's answer is held against dlopen of the wheel of their release.
 """
