@@ -1,14 +1,23 @@
-"""The rule that CONTRIBUTING.md works through passes its own tests."""
+"""The topic and the rule that CONTRIBUTING.md works through do what it says."""
 
 import re
 from pathlib import Path
 
 import pytest
 
+from auditor.compare.kinds import SetOf
 from auditor.pipeline import judge
+from fixtures.builds import ort_wheel
+from tests.support.judging import checked
 
 GUIDE = (Path(__file__).parents[1] / "CONTRIBUTING.md").read_text(encoding="utf-8")
-RULE_MODULE, TEST_MODULE = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+TOPIC_ROW, RULE_MODULE, TEST_MODULE = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+
+
+def test_the_worked_topic(tmp_path):
+    topic = eval(TOPIC_ROW, {"SetOf": SetOf})
+    [artifact] = checked(ort_wheel(tmp_path, "1.40.0", changes={"onnxruntime/api.h": b""})).artifacts
+    assert topic.measure(artifact, "linux-x64") == ["onnxruntime/api.h"]
 
 
 @pytest.mark.parametrize("name", re.findall(r"def (test_\w+)", TEST_MODULE))
