@@ -9,6 +9,7 @@ from auditor.binaries.bounds import CutShort
 from auditor.errors import BinaryError
 from auditor.model.library import Format, Library
 
+ELF_MAGIC = b"\x7fELF"
 _MACHO_THIN = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
 _MACHO_FAT = (b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 # A Java class starts like a universal binary, with its format version where the count of slices would be.
@@ -16,7 +17,7 @@ _OLDEST_JAVA_VERSION = 45
 
 
 def sniff(head: bytes) -> Format | None:
-    if head.startswith(b"\x7fELF"):
+    if head.startswith(ELF_MAGIC):
         return "elf"
     if head.startswith(b"MZ"):
         return "pe"

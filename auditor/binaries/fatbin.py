@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import BinaryIO, NamedTuple
 
 from auditor import limits
+from auditor.binaries import ELF_MAGIC
 from auditor.binaries.bounds import bounded_count, read_table
 from auditor.binaries.forward import ForwardReader
 from auditor.errors import BinaryError, BinaryLimitError
@@ -21,7 +22,6 @@ CONTAINER_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 _CONTAINER = struct.Struct("<8xQ")
 _IMAGE = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
-_CUBIN_MAGIC = b"\x7fELF"
 # A cubin with no kernel is smaller than this.
 _EMPTY_CUBIN_BYTES = 4_096
 _EXACT_ARCHITECTURE, _FAMILY = 0x100000, 0x200000
@@ -117,7 +117,7 @@ def copy_without_payloads(chunks: Iterator[bytes], file: BinaryIO) -> None:
 def _copy_image(reader: ForwardReader, image: _GpuImage, file: BinaryIO) -> None:
     file.writelines(reader.up_to(image.header_size))
     # A small cubin is looked into, to see whether it has any kernel.
-    if image.may_be_empty and reader.peek(len(_CUBIN_MAGIC)) == _CUBIN_MAGIC:
+    if image.may_be_empty and reader.peek(len(ELF_MAGIC)) == ELF_MAGIC:
         file.writelines(reader.up_to(image.payload_size))
         return
     start = reader.position
@@ -158,7 +158,7 @@ def _is_empty_cubin(file: BinaryIO, position: int, image: _GpuImage) -> bool:
     if not image.may_be_empty:
         return False
     payload = read_table(file, position + image.header_size, image.payload_size, "GPU code")
-    return payload.startswith(_CUBIN_MAGIC) and b".text." not in payload
+    return payload.startswith(ELF_MAGIC) and b".text." not in payload
 
 
 def _images(file: BinaryIO, position: int, end: int) -> Iterator[tuple[int, int, _GpuImage]]:

@@ -106,9 +106,10 @@ def _glibc_above_orts(audit: Audit) -> Outcomes:
             ort = audit.ort.beside(artifact, build.platform)
             if ort is None:
                 continue
-            theirs = audit.ort.glibc(ort, build.platform) or audit.ort.declared(ort, "glibc")
+            promised = audit.ort.declared(ort, "glibc")
+            theirs = audit.ort.glibc(ort, build.platform) or promised
             # ORT's baseline is what it promises, also where one build happens to need less.
-            floor = max(theirs, audit.ort.declared(ort, "glibc"), key=numbers)
+            floor = max(theirs, promised, key=numbers)
             if not floor or numbers(build.glibc) <= numbers(floor):
                 continue
             lost = audit.policy.systems.distributions_between("GLIBC", theirs, build.glibc)

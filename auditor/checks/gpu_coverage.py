@@ -48,8 +48,8 @@ def _may_hold_kernels(library: Library, kernels: Library) -> bool:
 
 def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str]) -> Outcomes:
     targets = Targets.of(library.gpu)
-    needs_ptx = any(Subject.of_gpu_named(name, audit.policy.gpus) == Subject.FUTURE_GPUS for name in required)
     named = _named(audit, required)
+    needs_ptx = len(named) < len(required)
     watched = [gpu for gpu in audit.policy.gpus if gpu.watched and gpu.sm > targets.oldest]
     needed = _unserved(targets, named)
     gaps = _unserved(targets, watched + named)
@@ -80,6 +80,7 @@ def _gaps(audit: Audit, artifact: Artifact, library: Library, required: list[str
 
 
 def _named(audit: Audit, required: list[str]) -> list[Gpu]:
+    """All but the name that stands for future GPUs."""
     return [
         find_gpu(audit.policy.gpus, name)
         for name in required

@@ -361,9 +361,9 @@ def changes(upgrade: Upgrade) -> list[Change]:
 def losses(upgrade: Upgrade) -> list[Loss]:
     """The changes that take something from the users of one platform. Lost GPUs come first: no installer warns."""
     found: list[Loss] = []
-    for change in sorted(changes(upgrade), key=lambda change: change.topic != GPUS.name):
-        topic = find_topic(change.topic)
-        if topic and change.is_loss and not topic.of_package:
+    for topic in sorted(TOPICS, key=lambda topic: topic is not GPUS):
+        change = None if topic.of_package else topic.change(upgrade)
+        if change and change.is_loss:
             found += topic.losses(change, upgrade)
     # A floor that rose in the libraries and in the tag is one loss.
     return list(dict.fromkeys(found))

@@ -27,7 +27,7 @@ class Group:
 
     @property
     def files(self) -> list[str]:
-        return _distinct(_file_of(finding) for finding in self.findings if not is_about_all_files(finding))
+        return _distinct(finding.file for finding in self.findings if not is_about_all_files(finding))
 
     @property
     def members(self) -> list[str]:
@@ -54,7 +54,7 @@ class Group:
         """Where a fault is in a file as a whole, the file's name tells."""
         platforms = []
         for finding in self.findings:
-            name = parse_file_name(_file_of(finding))
+            name = parse_file_name(finding.file)
             if finding.platform:
                 platforms.append(finding.platform)
             elif name and not traits_of(finding.rule).across_files:
@@ -119,16 +119,11 @@ def groups_of(findings: Iterable[Finding]) -> list[Group]:
     return [Group(tuple(members)) for members in alike.values()]
 
 
-def _file_of(finding: Finding) -> str:
-    """An artifact's id is its channel, a colon and its file."""
-    return finding.artifact.partition(":")[2]
-
-
 def is_about_all_files(finding: Finding) -> bool:
     """A package's wheels lack a Python or a platform together. The finding names one, which is not at fault."""
     if not traits_of(finding.rule).across_files or finding.platform or finding.subjects == (Subject.SIZE,):
         return False
-    name = parse_file_name(_file_of(finding))
+    name = parse_file_name(finding.file)
     return bool(name and name.platforms)
 
 
@@ -136,7 +131,7 @@ def name_of(finding: Finding) -> str:
     """What the finding is about: a package, or else a file, or else the release as a whole."""
     if finding.package == "*":
         return "release"
-    return finding.package or _file_of(finding) or finding.member or "release"
+    return finding.package or finding.file or finding.member or "release"
 
 
 def _titled(name: str, version: str, channels: list[str]) -> str:

@@ -14,7 +14,6 @@ from elftools.elf.structs import ELFStructs
 from auditor.binaries.bounds import bounded_count
 from auditor.errors import BinaryError
 
-ELF_MAGIC = b"\x7fELF"
 HEADER_BYTES = 64
 # How much of a PT_NOTE segment is looked at.
 NOTE_BYTES = 1_024

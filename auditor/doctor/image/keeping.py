@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple, cast
 
 from auditor import limits
+from auditor.binaries import ELF_MAGIC
 from auditor.binaries.elf.excerpt import loader_parts
-from auditor.binaries.elf.headers import ELF_MAGIC
 from auditor.binaries.fatbin import copy_without_payloads
 from auditor.binaries.forward import CHUNK_BYTES, ForwardReader
 from auditor.doctor.discovery.walk import JAVA_ARCHIVES
