@@ -30,6 +30,10 @@ TABLE_BYTES = 64 * MIB
 TABLE_ENTRIES = 4_096
 NAME_BYTES = 8_192
 GPU_IMAGES = 500_000
+SYMBOLS = 1_000_000
+EXPORTED_BYTES = 256 * MIB
+# For one package or one install: each file that is tried, and each library that a symbol is sought in, counts.
+LINKING_STEPS = 5_000_000
 
 # How long a run waits for another to finish writing a state or a catalogue.
 LOCK_SECONDS = 120

@@ -133,7 +133,7 @@ class Refresh:
         print(f"{name}: {report.verdict}", flush=True)
         for problem in report.problems:
             print(f"  {problem.subject}: {problem.reason}", flush=True)
-        (self.folder / "reports" / f"{name}.json").write_text(to_json(report, indent=None), encoding="utf-8")
+        (self.folder / "reports" / f"{name}.json").write_text(to_json(report), encoding="utf-8")
         self._add([report], [])
 
     def _add(self, reports: list[Report], wheels: list[Wheels]) -> None:

@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Report
 from auditor.analysis.needs import Needs
+from auditor.model.library import Library
+from auditor.model.manifest import Manifest
 from auditor.reports.inspection import Inspection
 from auditor.scan.report import ScanReport
 
@@ -18,10 +20,11 @@ _DOCUMENTS: dict[str, type] = {"report": Report, "inspect": Inspection, "scan": 
 
 def schema_of(name: str) -> dict[str, Any]:
     schema = TypeAdapter(_DOCUMENTS[name]).json_schema(mode="serialization")
-    for kind in (Artifact, Needs):
+    for kind in (Artifact, Needs, Library, Manifest):
         for hidden in kind.NOT_IN_JSON:
             schema["$defs"].get(kind.__name__, {}).get("properties", {}).pop(hidden, None)
-    schema["$defs"] = {key: shape for key, shape in schema["$defs"].items() if f'/{key}"' in json.dumps(schema)}
+    while unused := [key for key in schema["$defs"] if f'/{key}"' not in json.dumps(schema)]:
+        del schema["$defs"][unused[0]]
     for shape in (schema, *schema["$defs"].values()):
         # Every field is always written, and pydantic's own wording changes between its versions.
         shape["required"] = sorted(shape["properties"])

@@ -8,11 +8,12 @@ from typing import ClassVar
 
 from auditor.analysis.needs import Needs, platform_of
 from auditor.model.filenames import tag_floors, tag_python
-from auditor.model.library import Library
+from auditor.model.library import FAMILIES, Library
 from auditor.model.manifest import FrameworkSlice, Manifest
 from auditor.model.versions import Version, numbers
 from auditor.policy.channels import Package
 from auditor.policy.declarations import Stated, package_key, stated_value
+from auditor.policy.systems import Systems
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,24 @@ class Artifact:
 def oldest_tag(tags: tuple[str, ...], system: str) -> Stated | None:
     """The floor that a wheel's oldest `manylinux` or `macosx` tag promises."""
     return _oldest([Stated(floor, f"the tag {platform}") for platform, floor in tag_floors(tags, system).items()])
+
+
+def linux_floors(artifact: Artifact, arch: str, systems: Systems) -> dict[str, str]:
+    """The newest version of GLIBC, GLIBCXX and CXXABI that the oldest system promised has.
+
+    A tag brings its manylinux policy. Any other floor brings the libstdc++ of the distributions that meet it.
+    """
+    floor = artifact.declared.get("glibc")
+    if floor is None:
+        return {}
+    if floor == oldest_tag(artifact.tags, "manylinux"):
+        for policy in systems.manylinux:
+            if policy.glibc == floor.value:
+                glibc = (arch == "arm64" and policy.arm64_glibc) or policy.glibc
+                return {family: policy.newest(family) for family in FAMILIES} | {"GLIBC": glibc}
+    promised = systems.distributions_from(floor.value)
+    floors = {family: min((each.newest(family) for each in promised), key=numbers) for family in FAMILIES if promised}
+    return floors | {"GLIBC": floor.value}
 
 
 def macos_floor(artifact: Artifact) -> Stated | None:

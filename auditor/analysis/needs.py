@@ -34,6 +34,9 @@ class Needs:
     mixed: bool = False
     cudnn: tuple[int, ...] = ()
     tensorrt: tuple[int, ...] = ()
+    # The oldest releases that have every function that it imports, such as 12.8. Empty where that is not known.
+    cuda_minor: str = ""
+    cudnn_minor: str = ""
     glibc: str | None = None
     macos: str | None = None
     targets: Targets = field(default_factory=Targets)
@@ -77,6 +80,7 @@ class LoadSet:
     platform: str
     libraries: tuple[Library, ...]
     imports: tuple[tuple[Library, NvidiaLibrary], ...]
+    nvidia: Nvidia = field(compare=False, repr=False)
 
     @property
     def gpu(self) -> bool:
@@ -104,12 +108,26 @@ class LoadSet:
             majors.update(found.majors)
         return frozenset(majors)
 
+    def least_minor(self, family: Family) -> str:
+        """Empty where no function dates it, or where its majors contradict each other."""
+        releases: set[str] = set()
+        for library, found in self.evidence(family):
+            for imports in library.symbols.imports if library.symbols else ():
+                if imports.library in ("", found.name):
+                    releases.update(self.nvidia.first_release(found, name) for name in imports.names)
+        newest = _newest(releases) or ""
+        return newest if "." in newest and len(self.majors(family)) == 1 else ""
+
 
 def promised_platforms(library: Library, package_platforms: Sequence[str]) -> Sequence[str]:
     """The platforms that a library's folder, or else its package's tag or name, says it is for."""
     if library.managed:
         return ()
-    return folder_platform(library.path) or package_platforms
+    promised = folder_platform(library.path)
+    # npm's prebuilt addons for both C libraries share a folder.
+    if library.name.endswith(".musl.node"):
+        promised = tuple(platform.replace("linux-", "musl-") for platform in promised)
+    return promised or package_platforms
 
 
 def platform_of(library: Library, package_platforms: Sequence[str] = ()) -> str:
@@ -122,7 +140,9 @@ def platform_of(library: Library, package_platforms: Sequence[str] = ()) -> str:
             return platform
     if promised:
         return promised[0]
-    return f"{library.system or 'linux'}-{library.arch.replace('arm64x', 'arm64')}"
+    # glibc's is libc.so.6, and Android's libraries have a note that says whose they are.
+    system = library.system or ("musl" if "libc.so" in library.imports else "linux")
+    return f"{system}-{library.arch.replace('arm64x', 'arm64')}"
 
 
 def nvidia_imports(library: Library, nvidia: Nvidia, preloads: Iterable[str] = ()) -> list[NvidiaLibrary]:
@@ -153,7 +173,7 @@ def load_sets(
                 imports.append((library, found))
         together = [found for _, found in imports]
         imports = [(library, nvidia.in_light_of(found, together)) for library, found in imports]
-        sets.append(LoadSet(platform, tuple(members), tuple(imports)))
+        sets.append(LoadSet(platform, tuple(members), tuple(imports), nvidia))
     return sets
 
 
@@ -184,6 +204,8 @@ def _build(platform: str, sets: list[LoadSet]) -> Needs:
         mixed=any(each.mixed for each in sets),
         cudnn=_majors(sets, "cudnn"),
         tensorrt=_majors(sets, "tensorrt"),
+        cuda_minor=_newest(each.least_minor("cuda") for each in sets) or "",
+        cudnn_minor=_newest(each.least_minor("cudnn") for each in sets) or "",
         glibc=_newest(library.glibc for library in libraries),
         macos=_newest(library.minimum_os for library in libraries if library.system == "osx"),
         targets=Targets.of(kernel_library(libraries).gpu),

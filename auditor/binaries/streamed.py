@@ -14,7 +14,7 @@ from auditor.model.packed import SMALL_BYTES, Packed
 def read_streamed(
     path: str, size: int, chunks: Iterator[bytes], *, partial: bool = False, quick: bool = False
 ) -> list[Library]:
-    """The first chunk holds the headers. With `partial`, the chunks end before the library does."""
+    """The first chunk holds the headers. With `partial` and `quick`, the chunks end before the library does."""
     reader = ForwardReader(chunks)
     head = reader.peek_at_least(1)
     with tempfile.TemporaryFile() as copy:
@@ -48,7 +48,7 @@ def read_quickly(path: str, size: int, reader: ForwardReader, packed: Packed | N
         needed = end_of_imports(head) or size
         if needed < size:
             packed.expect(needed)
-            return read_streamed(path, size, _chunks_through(needed, reader), partial=True)
+            return read_streamed(path, size, _chunks_through(needed, reader), partial=True, quick=True)
     return read_streamed(path, size, reader.rest(), quick=True)
 
 

@@ -12,6 +12,7 @@ from auditor.analysis.selection import Selection
 from auditor.compare.ort import KnownOrt
 from auditor.compare.releases import History, KnownBuilds, Release, audited_releases
 from auditor.compare.requirements import Requirements
+from auditor.loader.package import Linkage, link_package
 from auditor.model.library import Library
 from auditor.model.listing import BrokenFile, Listing
 from auditor.model.versions import Version
@@ -72,6 +73,11 @@ class Audit:
         """For the products that run on ORT."""
         return KnownOrt(self.policy, self.known, self.dependency_versions)
 
+    @cached_property
+    def linkage(self) -> list[Linkage]:
+        """Each artifact that has native libraries, as a loader would meet it."""
+        return [link_package(each, self.artifacts, self.policy) for each in self.artifacts if each.libraries]
+
     def is_stray(self, release: Release) -> bool:
         """A file of another version among those of --release is no whole release."""
         return self.release is not None and release.version != self.release
@@ -125,6 +131,8 @@ class Unchecked(Skip):
 
 # The codes of what --quick left unread, and of such a part that the configuration requires, which rules out a pass.
 QUICK, QUICK_BUT_REQUIRED = "quick", "quick-but-required"
+# The code of what a limit of ours left unchecked, which rules out a pass too.
+OVER_LIMIT = "over-limit"
 
 Outcomes = Iterable[Fault | Skip]
 

@@ -1,25 +1,31 @@
-from collections import deque
-
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.search_paths import base_name
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.model.library import Library
-from auditor.model.roles import BINDINGS, CORE, role_of
+from auditor.loader.package import Linkage
+from auditor.loader.search import base_name
+from auditor.loader.walk import Node
+from auditor.model.roles import BINDINGS, CORE, role_of, role_of_name
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
 
 
 def _check(audit: Audit) -> Outcomes:
-    libraries = audit.libraries(lambda library: role_of(library) in (CORE, *BINDINGS))
-    if not libraries:
+    if not audit.libraries(lambda library: role_of(library) in (CORE, *BINDINGS)):
         yield Skip("no core library or language binding")
     for artifact in audit.artifacts:
         yield from _preloaded(artifact, audit.policy.nvidia)
-    for artifact, library in libraries:
+    for linkage in audit.linkage:
+        artifact = linkage.artifact
         # Before it had a library of its own, the CUDA provider was linked into the core.
-        if artifact.cuda_package and not audit.policy.providers.has_cuda_library(artifact.release):
+        if not artifact.cuda_package or audit.policy.providers.has_cuda_library(artifact.release):
+            yield from _imported(linkage, audit.policy.nvidia)
+
+
+def _imported(linkage: Linkage, nvidia: Nvidia) -> Outcomes:
+    for linked in linkage.libraries:
+        artifact, library = linkage.artifact, linked.library
+        if not linked.load or role_of(library) not in (CORE, *BINDINGS):
             continue
-        importers = _nvidia_importers(artifact, library, audit.policy.nvidia)
+        importers = _nvidia_importers(linked.load.root, nvidia)
         if importers:
             yield Fault(
                 artifact,
@@ -49,31 +55,19 @@ def _preloaded(artifact: Artifact, nvidia: Nvidia) -> Outcomes:
         )
 
 
-def _nvidia_importers(artifact: Artifact, start: Library, nvidia: Nvidia) -> dict[NvidiaLibrary, str]:
+def _nvidia_importers(start: Node, nvidia: Nvidia) -> dict[NvidiaLibrary, str]:
     """NVIDIA's libraries that loading `start` brings in, each with the shipped library that imports it."""
-    unvisited = _shipped_by_name(artifact, artifact.platform_of(start))
     importers: dict[NvidiaLibrary, str] = {}
-    pending = deque([start])
-    while pending:
-        library = pending.popleft()
-        for name in library.imports:
-            shipped = unvisited.pop(base_name(name).lower(), None)
+    pending = [start]
+    for importer in pending:
+        for node in importer.needs:
+            needed = nvidia.identify(node.name)
+            if needed and not node.late:
+                importers.setdefault(needed, base_name(importer.path))
             # A binding is not blamed for the core, which has a finding of its own.
-            if shipped and role_of(shipped) != CORE:
-                pending.append(shipped)
-            needed = nvidia.identify(name)
-            if needed:
-                importers.setdefault(needed, library.name)
+            if role_of_name(node.name) != CORE:
+                pending.append(node)
     return importers
-
-
-def _shipped_by_name(artifact: Artifact, platform: str) -> dict[str, Library]:
-    shipped = {}
-    for library in artifact.libraries:
-        if artifact.platform_of(library) == platform:
-            shipped[library.name.lower()] = library
-            shipped[base_name(library.soname or "").lower()] = library
-    return shipped
 
 
 RULE = Rule(

@@ -1,4 +1,4 @@
-from auditor.analysis.artifacts import Artifact, oldest_tag
+from auditor.analysis.artifacts import Artifact, linux_floors
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.compare.ort import ITS_ORT, is_product
 from auditor.model.library import FAMILIES, Library, VersionNeed, needed_release, newest_need
@@ -26,7 +26,7 @@ def _check(audit: Audit) -> Outcomes:
 
 
 def _past_floor(artifact: Artifact, library: Library, floor: Stated, systems: Systems) -> Outcomes:
-    allowed = _allowed(artifact, library, floor, systems)
+    allowed = linux_floors(artifact, library.arch, systems)
     too_new = [need for need in library.version_needs if _exceeds(need, allowed)]
     if not too_new:
         return
@@ -70,31 +70,6 @@ def _exceeds(need: VersionNeed, allowed: dict[str, str]) -> bool:
 
 def _has_all(distribution: Linux, needed: dict[str, str]) -> bool:
     return all(numbers(release) <= numbers(distribution.newest(family)) for family, release in needed.items())
-
-
-def _allowed(artifact: Artifact, library: Library, floor: Stated, systems: Systems) -> dict[str, str]:
-    """The newest version of each family that the floor allows.
-
-    A tag brings its manylinux policy. Any other floor brings the libstdc++ of the distributions that meet it.
-    """
-    if floor == oldest_tag(artifact.tags, "manylinux"):
-        for policy in systems.manylinux:
-            if policy.glibc == floor.value:
-                return _allowed_by_policy(policy, library.arch)
-    allowed = {}
-    promised = systems.distributions_from(floor.value)
-    if promised:
-        for family in FAMILIES:
-            allowed[family] = min((each.newest(family) for each in promised), key=numbers)
-    allowed["GLIBC"] = floor.value
-    return allowed
-
-
-def _allowed_by_policy(policy: Linux, arch: str) -> dict[str, str]:
-    allowed = {family: policy.newest(family) for family in FAMILIES}
-    if arch == "arm64" and policy.arm64_glibc:
-        allowed["GLIBC"] = policy.arm64_glibc
-    return allowed
 
 
 def _glibc_above_orts(audit: Audit) -> Outcomes:

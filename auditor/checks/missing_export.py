@@ -1,6 +1,8 @@
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.entry_points import MissingEntryPoint, has_entry_point, missing_entry_points, providers_unknown_to
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.formats.jar import native_method_faults
+from auditor.checks.formats.nupkg import pinvoke_faults
 from auditor.model.library import Library
 from auditor.model.roles import PYTHON, role_of
 from auditor.policy.entry_points import ProviderEntry
@@ -12,6 +14,9 @@ def _check(audit: Audit) -> Outcomes:
     libraries = audit.libraries(lambda library: has_entry_point(library, known))
     if not libraries:
         yield Skip("no library with a known entry point")
+    for linkage in audit.linkage:
+        yield from native_method_faults(linkage.artifact, known)
+        yield from pinvoke_faults(linkage, known)
     for artifact, library in libraries:
         if library.exports is None:
             yield _unread(library)
@@ -80,11 +85,13 @@ def _module_of_another_build(artifact: Artifact, module: Library, provider: Prov
 RULE = Rule(
     id="missing-export",
     severity="error",
-    summary="a library lacks the entry point of its role, or a core that of its provider",
+    summary="a library lacks its entry point, or a function that Java or .NET calls",
     checks="The exports of the core, providers_shared, each provider, the Python module, the JNI library, extensions "
     "and genai, against rules/exports.toml. A core must also export the function of each bridged provider beside it, "
     "and of its package's flavour. Any core can load a plugin provider. A Python module exports "
-    "nothing for CUDA or OpenVINO, so it must hold one of the strings that only such a build has.",
+    "nothing for CUDA or OpenVINO, so it must hold one of the strings that only such a build has. "
+    "Each native method of ORT's Java classes needs its function in the JNI library. Each P/Invoke of an assembly in "
+    "the package, or in a dependency that was given too, needs its function in the library that it names.",
     why="The file has the right name and loads, and then its caller finds nothing to call. The CPU build's core "
     "beside the CUDA provider never uses the GPU.",
     example="The Windows DLL in the onnxruntime-extensions 0.11.0 jar was reported to lack RegisterCustomOps.",

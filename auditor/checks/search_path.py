@@ -1,7 +1,7 @@
 import re
 
-from auditor.analysis.search_paths import OWN_FOLDER
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
+from auditor.loader.search import OWN_FOLDER
 from auditor.model.library import Library
 from auditor.prose import listed
 

@@ -1,14 +1,21 @@
 import re
+from collections.abc import Sequence
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.search_paths import OWN_FOLDER, Reach, base_name
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.analysis.needs import promised_platforms
+from auditor.checks.base import OVER_LIMIT, QUICK, Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.formats import MOST_SYMBOLS, subjects_of
+from auditor.checks.formats.native import import_library_faults, install_name_faults
 from auditor.checks.formats.nupkg import ort_names, unserved_systems
+from auditor.loader.binding import Binding, Unbound
+from auditor.loader.package import OUT_OF_REACH, Linkage, Linked, is_orts_own
+from auditor.loader.search import OWN_FOLDER, base_name
+from auditor.loader.walk import Link
+from auditor.model.filenames import named_like_library
 from auditor.model.library import Library
-from auditor.model.platforms import HOST_CPUS, system_of
+from auditor.model.platforms import system_of
 from auditor.model.roles import BINDINGS, LOADERS, SHARED, role_of, role_of_name
 from auditor.policy import Policy
-from auditor.policy.declarations import package_matches
 from auditor.prose import listed
 from auditor.records import record
 
@@ -17,6 +24,8 @@ _SYSTEM_FOLDER = re.compile(r"/(usr/)?lib(32|64)?/")
 _LIBPYTHON = re.compile(r"libpython3[\w.]*\.so[\d.]*")
 # What auditwheel and delvewheel make of the name of a library that they bundle.
 _BUNDLED = re.compile(r"-[0-9a-f]{8,32}\.(so|dll)")
+_NOT_KNOWN = "is neither in the package nor a known system library"
+_UNKNOWN_SUPPLIER = "unknown-supplier"
 
 
 @record
@@ -26,118 +35,224 @@ class _Unresolved:
     why: str
     # False when a user may well have the library.
     certain: bool = True
+    # The dependencies that were not given, and might have it.
+    may_be_in: tuple[str, ...] = ()
 
 
 def _check(audit: Audit) -> Outcomes:
-    if not any(artifact.libraries for artifact in audit.artifacts):
+    if not audit.linkage:
         yield Skip("no library")
-    for artifact in audit.artifacts:
-        yield from _unbound_symbols(artifact, audit.policy)
-        reach = Reach(artifact)
+    for linkage in audit.linkage:
+        artifact = linkage.artifact
+        if linkage.refusal:
+            yield Unchecked(f"{artifact.file}: {linkage.refusal}", OVER_LIMIT)
+        judge = _LibraryJudge(linkage, audit.policy)
+        for linked in linkage.libraries:
+            absent = list(judge.faults(linked))
+            yield from absent
+            yield from _lacking_versions(artifact, linked)
+            yield from _symbol_faults(linkage, linked.binding)
+            if not absent:
+                yield from _left_unchecked(linkage, linked)
         for library in artifact.libraries:
             if library.managed:
                 yield from _pinvokes(artifact, library)
-            elif library.arch in HOST_CPUS or library.format == "pe":
-                yield from _native_imports(artifact, library, reach, audit.policy)
+        yield from import_library_faults(artifact)
+        yield from install_name_faults(artifact)
 
 
-def _native_imports(artifact: Artifact, library: Library, reach: Reach, policy: Policy) -> Outcomes:
-    fatal = []
-    risky = []
-    for name in dict.fromkeys(library.imports + library.delay_imports):
-        if reach.finds(library, name):
-            continue
-        unresolved = _unresolved(artifact, library, name, reach, policy)
-        if unresolved is None:
-            continue
-        if unresolved.certain and name in library.imports:
-            fatal.append(unresolved)
+class _LibraryJudge:
+    """Judges the libraries that the loader did not find in one package."""
+
+    def __init__(self, linkage: Linkage, policy: Policy) -> None:
+        self._artifact = linkage.artifact
+        self._companions = linkage.companions
+        self._policy = policy
+        self._by_stem = {_stem(path): path for path in self._artifact.manifest.files if named_like_library(path)}
+        links = [link for linked in linkage.libraries for link in linked.links.values()]
+        self._found_by_some = {
+            link.node.name for link in links if link.node.state == "found" and not _is_out_of_reach(link)
+        }
+
+    def faults(self, linked: Linked) -> Outcomes:
+        library = linked.library
+        fatal: list[_Unresolved] = []
+        risky: list[_Unresolved] = []
+        for name, link in linked.links.items():
+            if unresolved := self._unresolved(library, link):
+                (fatal if unresolved.certain and name in library.imports else risky).append(unresolved)
+        found = fatal + risky
+        if not found:
+            return
+        if fatal:
+            message = "It does not load from this package. "
+            message += "Ship what it imports where its loader looks, or link without it."
+            if any(each.why == _NOT_KNOWN for each in fatal):
+                message += " Declare what users must install under [[linking.supplied]]."
+        elif dependencies := listed((name for each in risky for name in each.may_be_in), 3, " or "):
+            message = f"It fails unless {dependencies} has this. Give the dependency too, and that is checked."
         else:
-            risky.append(unresolved)
-    found = fatal + risky
-    if not found:
+            message = "It fails where the user does not happen to have this. Ship it, or tell users to install it."
+        yield Fault(
+            self._artifact,
+            library,
+            declared="every import is shipped within reach, or is the system's",
+            found=listed(each.name for each in found),
+            evidence=listed((f"{each.name} {each.why}" for each in found), most=3, last="; "),
+            message=message,
+            subjects=tuple(each.name for each in found),
+            severity="error" if fatal else "warning",
+        )
+
+    def _unresolved(self, library: Library, link: Link) -> _Unresolved | None:
+        """None when it is found, or comes from elsewhere. A file that could not be read is a problem already."""
+        artifact, systems, name = self._artifact, self._policy.systems, link.node.name
+        if link.node.state != "missing" and not _is_out_of_reach(link):
+            return None
+        # Another maker's library is loaded by, or after, the one that brings in what it needs.
+        if not role_of(library) and name in self._found_by_some and link.module:
+            return None
+        # Where a platform is promised, a library for another CPU is wrong-arch's to report.
+        if not link.module and link.node.detail and promised_platforms(library, artifact.platforms):
+            return None
+        system = library.system or system_of(artifact.platform_of(library))
+        if what := systems.never_installed_as(system, base_name(name)):
+            return _Unresolved(name, f"is {what}")
+        if _LIBPYTHON.fullmatch(name) and any("manylinux" in tag for tag in artifact.tags):
+            return _Unresolved(name, "is absent from many Python installs, so manylinux forbids it")
+        if systems.provides(system, name):
+            return None
+        if name in systems.left_to_applications:
+            return _Unresolved(name, "must be packed by the application", certain=artifact.manifest.kind == "apk")
+        if _ABSOLUTE.match(name):
+            if (library.format == "elf" and _SYSTEM_FOLDER.match(name)) or self._is_declared(library, name):
+                return None
+            return _Unresolved(name, "is an absolute path outside the system")
+        if "/" in name and not name.startswith(("@", "$")):
+            return _Unresolved(name, "is looked for from the current folder")
+        # A conda package finds the libraries of its dependencies in the prefix that they share.
+        if self._policy.nvidia.identify(name) or artifact.manifest.kind == "conda":
+            return None
+        return self._not_in_reach(library, link)
+
+    def _not_in_reach(self, library: Library, link: Link) -> _Unresolved | None:
+        name = link.node.name
+        if namesake := link.node.path or self._by_stem.get(_stem(name)):
+            # Code outside ORT may load such a library itself beforehand, which cannot be seen.
+            may_be_preloaded = not role_of(library) and link.module is not None
+            why = f"is out of the loader's reach (the package has {namesake})"
+            return _Unresolved(name, why, certain=not may_be_preloaded)
+        unknown = () if is_orts_own(self._artifact, library) else self._companions.unknown
+        if role_of_name(name):
+            return None if self._companions.brings_ort or unknown else _Unresolved(name, "is not in the package")
+        # A single file was taken out of its package, and left its neighbours there.
+        is_alone = self._artifact.manifest.kind == "library"
+        if OWN_FOLDER.match(name) or _BUNDLED.search(name):
+            return None if is_alone else _Unresolved(name, "is not in the package")
+        if self._is_declared(library, name):
+            return None
+        return _Unresolved(name, _NOT_KNOWN, certain=not unknown and not is_alone, may_be_in=unknown)
+
+    def _is_declared(self, library: Library, name: str) -> bool:
+        """A provider may ask users for its maker's libraries. ORT's core asks for nothing."""
+        must_load_anywhere = self._artifact.official and role_of(library) in (*LOADERS, *BINDINGS, SHARED)
+        rows = self._policy.linking.supplied_to(self._artifact.package)
+        return any(row.has(name) for row in rows if row.packages or not must_load_anywhere)
+
+
+def _is_out_of_reach(link: Link) -> bool:
+    return link.node.detail == OUT_OF_REACH
+
+
+def _stem(name: str) -> str:
+    return re.split(r"\.(?:so|dll|dylib|\d)", base_name(name).lower())[0]
+
+
+def _lacking_versions(artifact: Artifact, linked: Linked) -> Outcomes:
+    lacking = [(name, version) for name, link in linked.links.items() for version in link.lacking]
+    if lacking:
+        yield Fault(
+            artifact,
+            linked.library,
+            declared="the symbol versions that it needs are in the package",
+            found=listed(f"{name} lacks {version}" for name, version in lacking),
+            message="It was linked with another build of that library than the one beside it, so it does not load. "
+            "Take both from one build.",
+            subjects=tuple(version for _, version in lacking),
+        )
+
+
+def _symbol_faults(linkage: Linkage, binding: Binding | None) -> Outcomes:
+    if binding is None:
         return
+    artifact, library = linkage.artifact, binding.module.library
+    if binding.never_loaded:
+        yield Fault(
+            artifact,
+            library,
+            declared="each library whose symbol versions it needs is imported",
+            found=f"no import of {listed(binding.never_loaded)}",
+            message="ld.so stops the program with an assertion. Put the import back, or link without that library.",
+            subjects=tuple(binding.never_loaded),
+        )
+    if not binding.undefined:
+        return
+    # Code outside ORT may first load another of its libraries for all to use, which cannot be seen.
+    lenders = (
+        {} if role_of(library) else {each.name: _unlinked_definer(linkage, library, each) for each in binding.undefined}
+    )
+    fatal = [each for each in binding.failures if not lenders.get(each.name)]
+    undefined = sorted(binding.undefined, key=lambda each: (bool(lenders.get(each.name)), not each.lookup.why))
     if fatal:
-        message = "It does not load from this package. Ship what it imports where its loader looks, or link without it."
+        message = f"It fails with {_failure(library)}. Link what defines each, or build on the oldest system promised."
     else:
-        message = "It fails where the user does not happen to have this. Ship it, or tell users to install it."
+        message = "It fails unless that library is loaded first, or the function is never called. Link what it uses."
     yield Fault(
         artifact,
         library,
-        declared="every import is shipped within reach, or is the system's",
-        found=listed(each.name for each in found),
-        evidence=listed((f"{each.name} {each.why}" for each in found), most=3, last="; "),
+        declared="every symbol that it imports is defined",
+        found=f"undefined: {listed((each.name for each in undefined), MOST_SYMBOLS)}",
+        evidence=listed((_why(each, lenders.get(each.name)) for each in undefined[:MOST_SYMBOLS]), last="; "),
         message=message,
-        subjects=tuple(each.name for each in found),
+        subjects=subjects_of(each.name for each in undefined),
         severity="error" if fatal else "warning",
     )
 
 
-def _unresolved(artifact: Artifact, library: Library, name: str, reach: Reach, policy: Policy) -> _Unresolved | None:
-    """For an import that the loader does not find in the package. None when it comes from elsewhere."""
-    system = _system_of(artifact, library)
-    what = policy.systems.never_installed_as(system, base_name(name))
-    if what:
-        return _Unresolved(name, f"is {what}")
-    if _LIBPYTHON.fullmatch(name) and any("manylinux" in tag for tag in artifact.tags):
-        return _Unresolved(name, "is absent from many Python installs, so manylinux forbids it")
-    if policy.systems.provides(system, name):
-        return None
-    if name in policy.systems.left_to_applications:
-        return _Unresolved(name, "must be packed by the application", certain=artifact.manifest.kind == "apk")
-    if _ABSOLUTE.match(name):
-        if library.format == "elf" and _SYSTEM_FOLDER.match(name):
-            return None
-        return _Unresolved(name, "is an absolute path outside the system")
-    if "/" in name and not name.startswith(("@", "$")):
-        return _Unresolved(name, "is looked for from the current folder")
-    # A conda package finds the libraries of its dependencies in the prefix that they share.
-    if policy.nvidia.identify(name) or artifact.manifest.kind == "conda":
-        return None
-    return _not_in_reach(artifact, library, name, reach)
+def _unlinked_definer(linkage: Linkage, importer: Library, unbound: Unbound) -> str:
+    """The library beside it, or in a dependency, that defines a symbol which may come from anywhere."""
+    for artifact in () if unbound.library else (linkage.artifact, *linkage.companions.given):
+        for library in artifact.libraries:
+            fits = (library.format, library.arch) == (importer.format, importer.arch)
+            if fits and library.symbols and library.symbols.defines(unbound.name):
+                return library.name
+    return ""
 
 
-def _not_in_reach(artifact: Artifact, library: Library, name: str, reach: Reach) -> _Unresolved | None:
-    namesake = reach.namesake(name)
-    if namesake:
-        # Code outside ORT may load such a library itself beforehand, which cannot be seen.
-        may_be_preloaded = not role_of(library) and bool(reach.anywhere(name))
-        why = f"is out of the loader's reach (the package has {namesake})"
-        return _Unresolved(name, why, certain=not may_be_preloaded)
-    if role_of_name(name):
-        if _ort_comes_from_elsewhere(artifact):
-            return None
-        return _Unresolved(name, "is not in the package")
-    if OWN_FOLDER.match(name) or _BUNDLED.search(name):
-        # A single file was taken out of its package, and left its neighbours there.
-        if artifact.manifest.kind == "library":
-            return None
-        return _Unresolved(name, "is not in the package")
-    certain = _must_load_anywhere(artifact, library)
-    return _Unresolved(name, "is neither in the package nor a known system library", certain=certain)
+def _why(unbound: Unbound, lender: str | None) -> str:
+    if lender:
+        return f"{lender} defines it, and is not imported"
+    if unbound.lookup.why:
+        return f"{unbound.name} {unbound.lookup.why}"
+    if unbound.library:
+        return f"{base_name(unbound.library)} does not export it"
+    return "no library that it loads defines it, nor does the program"
 
 
-def _must_load_anywhere(artifact: Artifact, library: Library) -> bool:
-    """A provider may ask users for its maker's libraries, and a training build for MPI. ORT's core asks for nothing."""
-    if not artifact.official or role_of(library) not in (*LOADERS, *BINDINGS, SHARED):
-        return False
-    return not package_matches(artifact.package, ["*-training*"])
+def _failure(library: Library) -> str:
+    return {"elf": '"undefined symbol"', "pe": "error 127", "macho": '"Symbol not found"'}[library.format]
 
 
-def _system_of(artifact: Artifact, library: Library) -> str:
-    """The one that it was built for, where that shows. A library in the wrong folder is wrong-arch's to report."""
-    return library.system or system_of(artifact.platform_of(library))
-
-
-def _ort_comes_from_elsewhere(artifact: Artifact) -> bool:
-    """From a dependency, or from the program that loads a plugin, an extension or a single library."""
-    if artifact.manifest.kind == "library":
-        return True
-    for dependency in artifact.manifest.dependencies:
-        holds_no_natives = package_matches(dependency.name, ["*.Managed", "*-common"])
-        if package_matches(dependency.name, ["*onnxruntime*"]) and not holds_no_natives:
-            return True
-    return not artifact.official and not any(role_of(library) in LOADERS for library in artifact.libraries)
+def _left_unchecked(linkage: Linkage, linked: Linked) -> Outcomes:
+    library = linked.library
+    unchecked: Sequence[Unbound] = linked.binding.unchecked if linked.binding else ()
+    if library.symbols is None or any(each.module and each.module.library.partial for each in unchecked):
+        code = QUICK if linkage.artifact.quick else _UNKNOWN_SUPPLIER
+        yield Unchecked(f"the symbols that {library.name} imports, or their libraries' exports, were not read", code)
+    elif unchecked:
+        suppliers = listed((each.lookup.why for each in unchecked), 2, " or ")
+        names = listed((each.name for each in unchecked), 1)
+        yield Unchecked(f"whether {suppliers} has what {library.name} imports is unknown: {names}", _UNKNOWN_SUPPLIER)
 
 
 def _pinvokes(artifact: Artifact, assembly: Library) -> Outcomes:
@@ -155,64 +270,21 @@ def _pinvokes(artifact: Artifact, assembly: Library) -> Outcomes:
         )
 
 
-def _unbound_symbols(artifact: Artifact, policy: Policy) -> Outcomes:
-    by_import_name: dict[tuple[str, str], Library] = {}
-    for library in artifact.libraries:
-        by_import_name[library.folder, library.soname or library.name] = library
-    for library in artifact.libraries:
-        yield from _lacking_versions(artifact, library, by_import_name)
-        if artifact.official and role_of(library):
-            yield from _left_undefined(artifact, library, policy)
-
-
-def _lacking_versions(artifact: Artifact, library: Library, by_import_name: dict[tuple[str, str], Library]) -> Outcomes:
-    """A library that defines no versions passes, and so does a weak need."""
-    lacking = []
-    for need in library.version_needs:
-        shipped = by_import_name.get((library.folder, need.file))
-        if need.weak or shipped is None or not shipped.version_definitions:
-            continue
-        if need.version not in (*shipped.version_definitions, shipped.soname):
-            lacking.append(need)
-    if lacking:
-        yield Fault(
-            artifact,
-            library,
-            declared="the symbol versions that it needs are in the package",
-            found=listed(f"{need.file} lacks {need.version}" for need in lacking),
-            message="It was linked with another build of that library than the one beside it, so it does not load. "
-            "Take both from one build.",
-            subjects=tuple(need.version for need in lacking),
-        )
-
-
-def _left_undefined(artifact: Artifact, library: Library, policy: Policy) -> Outcomes:
-    """ORT's libraries export none of their C++ names, so none can lend one to another."""
-    own = [name for name in library.undefined_symbols or () if name.startswith(policy.exports.own_namespace)]
-    if own:
-        yield Fault(
-            artifact,
-            library,
-            declared="all of ORT's own code is linked in",
-            found="undefined symbols in namespace onnxruntime",
-            evidence=listed(own, most=2),
-            message='It fails with "undefined symbol". Add the object files that were left out, and link with -z defs.',
-            subjects=("undefined symbols",),
-        )
-
-
 RULE = Rule(
     id="unresolved-import",
     severity="error",
-    summary="a library imports something that its loader cannot find",
-    checks="Each import must be in the package and within the loader's reach, counting an inherited RPATH, or be "
-    "external: the system, a runtime, NVIDIA's, the host program, or a dependency's ORT. These are errors: an absolute "
-    "path outside the system, a debug or sanitizer runtime, the other C library, libpython in a manylinux wheel, and a "
-    "P/Invoke name that misses ORT's library on a system that the assembly serves. An unknown name is an error in "
-    "ORT's own core and bindings, and elsewhere a warning; `systems.external` in the configuration adds known names. "
-    "On Linux, a symbol version must be in the shipped library, and none of ORT's own symbols may be undefined.",
-    why="It loads on the build machine, where the library lies about, and nowhere else.",
+    summary="a library imports a library or a symbol that nothing supplies",
+    checks="Each library is opened as its loader would open it. Every import must be in the package and within the "
+    "loader's reach, or in a dependency that was given too, or be declared: the system's, NVIDIA's, the program's, or "
+    "what users install themselves (`linking.supplied`). Then every strong symbol must be defined: by those files, by "
+    "the oldest C and C++ runtime promised, by the Python of the tag, by Node-API, or by the declared CUDA minor. "
+    "Where a dependency that was not given might supply it, a library is a warning and a symbol is unchecked. "
+    "These are errors too: an absolute path outside the system, a debug or sanitizer runtime, the other C library, "
+    "libpython in a "
+    "manylinux wheel, a P/Invoke name that misses ORT's library, an import library that does not fit its DLL, and an "
+    "archive with no file for its core's install name.",
+    why="It loads on the build machine, where the library or the function lies about, and nowhere else.",
     example="Microsoft.ML.OnnxRuntime.Managed 1.24.1 names onnxruntime.dll, which .NET cannot find on Linux or macOS.",
-    remedy="Ship the library beside its importer, with a search path of $ORIGIN or @loader_path.",
+    remedy="Ship the library beside its importer, with a search path of $ORIGIN or @loader_path. Link with -z defs.",
     run=_check,
 )

@@ -1,5 +1,6 @@
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.formats.native import api_version_faults
 from auditor.model.filenames import parse_file_name
 from auditor.model.library import Library
 from auditor.model.roles import role_of
@@ -27,6 +28,7 @@ def _check(audit: Audit) -> Outcomes:
     if not any(artifact.release for artifact in audit.artifacts):
         yield Skip("no package states a version")
     for artifact in audit.artifacts:
+        yield from api_version_faults(artifact)
         release = artifact.release
         if release is None:
             continue
@@ -150,7 +152,9 @@ RULE = Rule(
     checks="The package's version against its own metadata and, in ORT's packages, against the stamps of ORT's "
     "libraries: version resource, version definition, dylib version, or a Python module's strings. In ORT's packages "
     "the patch must agree too, but for those strings and for DLLs before 1.29, which do not show it. An absent stamp "
-    "is no finding. A wheel's file name must agree with its metadata exactly.",
+    "is no finding. A wheel's file name must agree with its metadata exactly. "
+    "In any package, the ORT_API_VERSION of onnxruntime_c_api.h "
+    "must not be above the release of the core beside it. In ORT's own, a lower one is a warning.",
     why="A binding from one release asks the core of another for an API version that it does not have, and a hotfix "
     "with the libraries of the release before it fixes nothing.",
     example="The DLLs of 1.17 carry stamps such as 1.17.20240419.3; one of those in a 1.18 package is a stale build.",

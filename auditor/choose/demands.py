@@ -1,5 +1,6 @@
 """What the asker has, and why a build does not fit it."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,9 +10,9 @@ from auditor.choose.pytorch import Torch, parse_torch
 from auditor.compare.entries import Entry
 from auditor.errors import UsageError
 from auditor.model.platforms import parse_selector, selects
-from auditor.model.versions import numbers
+from auditor.model.versions import is_later_minor, numbers
 from auditor.policy import Policy
-from auditor.policy.declarations import TOPIC_NAMES, named_majors, stated_value
+from auditor.policy.declarations import TOPIC_NAMES, named_majors, stated_minor, stated_value
 from auditor.policy.gpus import Gpu, find_gpu, gaps_in_words
 from auditor.policy.nvidia import parse_driver
 from auditor.prose import listed
@@ -47,6 +48,9 @@ class Wanted:
 
     cuda: tuple[int, ...] = ()
     cudnn: tuple[int, ...] = ()
+    # The minors among what was given, such as 12.3. A major that was also given alone has none.
+    cuda_minors: tuple[str, ...] = ()
+    cudnn_minors: tuple[str, ...] = ()
     channel: tuple[str, ...] = ()
     platform: tuple[str, ...] = ()
     python: str = ""
@@ -61,6 +65,8 @@ class Wanted:
         wanted = cls(
             cuda=_majors("cuda", demands.cuda),
             cudnn=_majors("cudnn", demands.cudnn),
+            cuda_minors=_minors("cuda", demands.cuda),
+            cudnn_minors=_minors("cudnn", demands.cudnn),
             channel=_channels(demands.channel, policy),
             platform=_platforms(demands.platform),
             python=parse_python(demands.python) if demands.python else "",
@@ -90,7 +96,8 @@ class Wanted:
                 f"this PyTorch {torch.series} has CUDA {torch.cuda}, and --cuda says {listed(self.cuda)}; leave out "
                 "--cuda, and give all of torch.__version__, such as 2.6.0+cu118"
             )
-        return replace(self, torch=torch, cuda=cuda, cudnn=self.cudnn or _majors("cudnn", torch.cudnn))
+        cudnn = self.cudnn or _majors("cudnn", torch.cudnn)
+        return replace(self, torch=torch, cuda=cuda, cuda_minors=_minors("cuda", torch.cuda), cudnn=cudnn)
 
     @property
     def is_for_jetson(self) -> bool:
@@ -145,6 +152,12 @@ class Wanted:
             why["cuda"] = _needs("cuda", cuda)
         if self.cudnn and not (cudnn and set(cudnn) <= set(self.cudnn)):
             why["cudnn"] = _needs("cudnn", cudnn)
+        for topic, needed, given in (
+            ("cuda", entry.cuda_minor, self.cuda_minors),
+            ("cudnn", entry.cudnn_minor, self.cudnn_minors),
+        ):
+            if any(is_later_minor(needed, each) for each in given):
+                why[topic] = f"needs {TOPIC_NAMES[topic]} {needed}"
         if self.driver:
             least = policy.nvidia.driver_for_cuda(cuda)
             if not least:
@@ -177,6 +190,14 @@ def _each(value: T | tuple[T, ...] | None) -> tuple[T, ...]:
 
 def _majors(topic: str, given: int | str | tuple[int | str, ...] | None) -> tuple[int, ...]:
     return tuple(int(_stated(topic, each)) for each in _each(given))
+
+
+def _minors(topic: str, given: int | str | tuple[int | str, ...] | None) -> tuple[str, ...]:
+    """The newest of each major, since any will do."""
+    by_major = defaultdict(list)
+    for each in _each(given):
+        by_major[_stated(topic, each)].append(stated_minor(str(each)))
+    return tuple(max(minors, key=numbers) for minors in by_major.values() if all(minors))
 
 
 def _channels(given: str | tuple[str, ...] | None, policy: Policy) -> tuple[str, ...]:

@@ -24,6 +24,9 @@ class Offer:
     basis: str
     cuda: tuple[int, ...]
     cudnn: tuple[int, ...]
+    # The oldest minors that do on every one of the platforms. Empty where that is not known.
+    cuda_minor: str = ""
+    cudnn_minor: str = ""
     # The least glibc of each Linux platform.
     glibc: dict[str, str]
     # Those with a listed wheel on every one of the platforms.
@@ -49,6 +52,8 @@ def offer_of(entries: Sequence[Entry], wanted: Wanted, policy: Policy) -> Offer:
         basis=first.basis,
         cuda=first.majors("cuda"),
         cudnn=tuple(sorted(cudnn)),
+        cuda_minor=max((entry.cuda_minor for entry in entries), key=numbers),
+        cudnn_minor=max((entry.cudnn_minor for entry in entries), key=numbers),
         glibc={entry.platform: entry.least_glibc for entry in entries if entry.least_glibc},
         pythons=_common_pythons(entries),
         install=install_text(entries, wanted, policy),
@@ -91,6 +96,8 @@ def _cautions(entry: Entry, wanted: Wanted, policy: Policy) -> Iterator[str]:
         yield f"whether this feed has a wheel for {python} is unknown"
     if wanted.glibc and entry.platform.startswith("linux") and not numbers(entry.least_glibc):
         yield "the glibc that it needs is unknown"
+    if wanted.cuda_minors and entry.gpu and not entry.cuda_minor:
+        yield "the least minor of CUDA that it needs is unknown"
     if wanted.cudnn and entry.measured and not entry.cudnn:
         yield "it loads cuDNN late, so that major is the declared one"
     if entry.gpu and policy.protocol_of(entry.channel) == "npm":

@@ -1,5 +1,7 @@
 """The document of an answer."""
 
+from collections.abc import Sequence
+
 from auditor.choose.answer import Answer, Unexplored
 from auditor.choose.demands import ERRORS, Wanted
 from auditor.choose.install import NVIDIA_EXTRAS
@@ -54,9 +56,9 @@ def _asked(wanted: Wanted) -> list[str]:
     if wanted.torch:
         parts.append(f"PyTorch {wanted.torch.series}")
     if wanted.cuda:
-        parts.append(named_majors("cuda", wanted.cuda))
+        parts.append(f"CUDA {_versions(sorted(wanted.cuda), wanted.cuda_minors)}")
     if wanted.cudnn:
-        parts.append(f"cuDNN {listed(wanted.cudnn, last=' or ')}")
+        parts.append(f"cuDNN {_versions(wanted.cudnn, wanted.cudnn_minors)}")
     if wanted.driver:
         parts.append(f"driver {wanted.driver}")
     parts += map(str, wanted.gpu)
@@ -67,6 +69,11 @@ def _asked(wanted: Wanted) -> list[str]:
     if wanted.python:
         parts.append(f"Python {wanted.python}")
     return parts
+
+
+def _versions(majors: Sequence[int], minors: Sequence[str]) -> str:
+    by_major = {int(minor.partition(".")[0]): minor for minor in minors}
+    return listed((by_major.get(major, major) for major in majors), last=" or ")
 
 
 def _offer(offer: Offer) -> Section:
@@ -99,9 +106,9 @@ def _to_paste(text: str) -> Preformatted:
 def _needs(offer: Offer) -> list[str]:
     needs = []
     if offer.cuda:
-        needs.append(named_majors("cuda", offer.cuda))
+        needs.append(named_majors("cuda", offer.cuda, offer.cuda_minor))
     if offer.cudnn:
-        needs.append(named_majors("cudnn", offer.cudnn))
+        needs.append(named_majors("cudnn", offer.cudnn, offer.cudnn_minor))
     floors = set(offer.glibc.values())
     if len(floors) == 1:
         return [*needs, f"glibc {floors.pop()}"]

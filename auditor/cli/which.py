@@ -73,7 +73,9 @@ def _with_this_machine(given: "Demands") -> "Demands":
     if given.torch:
         # PyTorch brings its own CUDA and cuDNN, whatever the machine has.
         return demands
-    demands = replace(demands, cuda=given.cuda or machine.cuda, cudnn=given.cudnn or machine.cudnn)
+    demands = replace(
+        demands, cuda=given.cuda or machine.releases("cuda"), cudnn=given.cudnn or machine.releases("cudnn")
+    )
     return replace(demands, cpu=not (demands.cuda or demands.cudnn or demands.driver or demands.gpu))
 
 

@@ -11,7 +11,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Subject
 from auditor.analysis.needs import Needs, with_offers
 from auditor.compare.kinds import Change, Floor, Loss, Major, SetOf, Topic, Upgrade, Values
-from auditor.model.versions import numbers
+from auditor.model.versions import is_later_minor, numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import Stated, named_majors, stated_value
 from auditor.policy.gpus import Coverage, Gpu, gaps_in_words
@@ -88,18 +88,22 @@ class _Libstdcxx(Floor):
         return None
 
 
-class _MsvcToolset(Floor):
-    """Toolsets rise with most releases, and only one step has broken older runtimes."""
-
-    def lost(self, old: Values, new: Values, policy: Policy) -> Values:
-        step = numbers(policy.systems.mutex_toolset)
-        return old if old and new and numbers(old[0]) < step <= numbers(new[0]) else ()
+class _PartialFloor(Floor):
+    """Only some steps matter, and `diff` shows no others."""
 
     def change(self, upgrade: Upgrade) -> Change | None:
         change = super().change(upgrade)
         if change and (change.is_loss or self.lost(change.new, change.old, upgrade.policy)):
             return change
         return None
+
+
+class _MsvcToolset(_PartialFloor):
+    """Toolsets rise with most releases, and only one step has broken older runtimes."""
+
+    def lost(self, old: Values, new: Values, policy: Policy) -> Values:
+        step = numbers(policy.systems.mutex_toolset)
+        return old if old and new and numbers(old[0]) < step <= numbers(new[0]) else ()
 
     def losses(self, change: Change, upgrade: Upgrade) -> Iterator[Loss]:
         step = upgrade.policy.systems.mutex_toolset
@@ -112,6 +116,20 @@ class _MsvcToolset(Floor):
             evidence=f"toolset {change.new[0]}",
             announced=self.announcement(step, upgrade),
         )
+
+
+class _NvidiaMinor(_PartialFloor):
+    """Another major is a loss of its own."""
+
+    def lost(self, old: Values, new: Values, policy: Policy) -> Values:
+        return old if old and new and is_later_minor(new[0], old[0]) else ()
+
+    def subject(self, value: str) -> str:
+        return f"{self.label.removesuffix(' minor')} {value}"
+
+    def announcement(self, floor: str, upgrade: Upgrade) -> Stated | None:
+        stated = super().announcement(floor, upgrade)
+        return stated if stated and numbers(stated.value)[0] == numbers(floor)[0] else None
 
 
 class _ProviderSet(SetOf):
@@ -293,6 +311,16 @@ TOPICS: tuple[Topic, ...] = (
     Major(name="cuda", label="CUDA", joint=" or ", requirable=False),
     Major(name="cudnn", label="cuDNN", requirable=False),
     Major(name="tensorrt", label="TensorRT", requirable=False),
+    *(
+        _NvidiaMinor(
+            name=f"{maker.lower()}_minor",
+            label=f"{maker} minor",
+            form=(r"(\d{1,2}\.\d{1,3})(?:\.\d{1,6})*", example),
+            harm=f'With a {maker} before {{new}}, loading fails with "undefined symbol", or on Windows with error 127.',
+            remedy=f"Build against {maker} {{old}}, or look up the newer functions when they are needed",
+        )
+        for maker, example in (("CUDA", "12.8"), ("cuDNN", "9.1"))
+    ),
     _GLIBC,
     _Libstdcxx(
         name="glibcxx",

@@ -12,8 +12,8 @@ from auditor.doctor.causes.clashes import clashes
 from auditor.doctor.context import Context
 from auditor.doctor.error_text import LOG_SUFFIXES, LOOK, explain, stdin_hint
 from auditor.doctor.host import Host
-from auditor.doctor.loader import Load
 from auditor.doctor.results import Advice, Cause, Diagnosis, LoadTree
+from auditor.loader.walk import Load
 from auditor.model.facts import Problem
 from auditor.model.manifest import Manifest
 from auditor.model.roles import CUDA_PROVIDER, PROVIDER, role_of_name

@@ -9,9 +9,13 @@ from auditor.analysis.needs import nvidia_imports
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import pip_folders
 from auditor.doctor.install import CHANNELS, Install, Python
-from auditor.doctor.library_cache import LibraryCache, Module
-from auditor.doctor.loader import Load, Process
-from auditor.doctor.search import Search, search_for
+from auditor.doctor.library_cache import LibraryCache
+from auditor.doctor.search import HostSearch, search_for
+from auditor.loader.binding import BoundLoad
+from auditor.loader.outside import Outside, program_that_opens
+from auditor.loader.search import Module
+from auditor.loader.walk import Load, Process
+from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
 from auditor.model.versions import Version
 from auditor.policy.channels import Package
@@ -31,13 +35,13 @@ class Context:
     preload: bool = False
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> HostSearch:
         """The process is for the CPU of its files, which the host may only emulate."""
         cpu = self.host.cpu
         files = self.install.users + self.install.modules
         if files and len(files[0].library.cpus) == 1:
             cpu = files[0].library.arch
-        return search_for(self.host, self.install, cpu)
+        return search_for(self.host, self.install, self.library_cache, cpu)
 
     @property
     def channel(self) -> str:
@@ -65,27 +69,50 @@ class Context:
         return True
 
     @cached_property
-    def loads(self) -> list[Load]:
+    def loads(self) -> list[BoundLoad]:
         if self.preload:
             return self.simulate(self.preloaded())
         return self.simulate()
 
-    def simulate(self, first: Sequence[PurePath] = ()) -> list[Load]:
+    def simulate(self, first: Sequence[PurePath] = ()) -> list[BoundLoad]:
         """`first` is what the program opens before any provider."""
         process = Process(self.search, self.library_cache)
         if self.install.modules:
             for name in re.findall(r"[^\s:]+", self.host.environ.get("LD_PRELOAD", "")):
                 self._open_first(process, name)
-        loads = [process.fork().open(user) for user in self.install.users]
+        loads = [self._open(process.fork(), user) for user in self.install.users]
+        program = self.install.program
+        if program and self.search.cpu in program.library.cpus:
+            process.open(program)
+            process.shared.append(program)
         for module in self._opened_before_providers():
-            loads.append(process.open(module))
+            loads.append(self._open(process, module))
+            if module.role == SHARED:
+                process.shared.append(module)
         for path in first:
             self._open_first(process, self.host.spell(path))
         one_of_each = {provider.role: provider for provider in self.install.providers}
         for provider in one_of_each.values():
             hidden = self._hidden(provider) + self._at_start(provider)
-            loads.append(process.fork().open(provider, hidden, self._late(provider)))
+            loads.append(self._open(process.fork(), provider, hidden, self._late(provider)))
         return loads
+
+    def _open(
+        self, process: Process, module: Module, hidden: Sequence[str] = (), late: Sequence[str] = ()
+    ) -> BoundLoad:
+        """The tables of an audit stand in for what is not on the disk, such as a JVM."""
+        install = self.install
+        outside = Outside(
+            policy=self.host.policy,
+            system=self.host.system,
+            cpu=self.search.cpu,
+            program=program_that_opens(module.library, install.runtime),
+            package=install.package,
+            floors={"GLIBC": self.host.glibc or ""},
+            python=install.python.version if install.python else ModuleTag.of(module.name).python,
+            unknown_packages=("a dependency",) if install.in_conda_package else (),
+        )
+        return BoundLoad.of(process.open(module, hidden, late), process, outside)
 
     def majors(self, module: Module, family: Family) -> list[int]:
         """Those of a family that fit all that a library needs."""
@@ -175,7 +202,8 @@ class Context:
             return
         trial = process.fork()
         if trial.open(module).succeeds:
-            process.loaded = trial.loaded
+            process.loaded, process.links_of = trial.loaded, trial.links_of
+            process.shared.append(module)
 
     def _hidden(self, module: Module) -> list[str]:
         """Old Linux wheels strip NVIDIA's libraries from their providers' imports, and open them in Python."""

@@ -65,7 +65,7 @@ _MOST_MATCHES = 200
 def explain(text: str, policy: Policy) -> list[Cause]:
     """Empty when nothing in the text is known."""
     pasted = _PastedText(text)
-    causes = [*_missing_libraries(pasted, policy), *_symbol_versions(pasted, policy)]
+    causes = [*_missing_libraries(pasted, policy), *_symbol_versions(pasted, policy), *_newer_function(pasted, policy)]
     for symptom in policy.symptoms.specific:
         cause = _recognised(symptom, pasted, policy)
         if cause and all(cause.rule != earlier.rule for earlier in causes):
@@ -234,3 +234,17 @@ def _symbol_versions(pasted: _PastedText, policy: Policy) -> Iterator[Cause]:
             message = f"This build needs {family}_{need}, and the first libstdc++ that the loader finds is older."
             remedy = remedies.either(*remedies.newer_libstdcxx(), remedies.newer_linux(family, need, policy))
             yield Cause("libstdcxx", message, remedy, needed=f"{family}_{need}", found="an older one")
+
+
+def _newer_function(pasted: _PastedText, policy: Policy) -> Iterator[Cause]:
+    """One of NVIDIA's that a later minor brought. The next line may have been joined to its name."""
+    for match in islice(pasted.matches(r"(?:undefined symbol:|entry point) (?P<name>_{0,2}cu\w{1,80})"), _MOST_NAMES):
+        for function in policy.nvidia.function_at_start_of(pasted.groups(match)["name"]):
+            if len(numbers(function.since)) < 2:
+                continue
+            needed = f"{TOPIC_NAMES['cudnn' if function.stem == 'cudnn' else 'cuda']} {function.since}"
+            message = f"{function.name} came with {needed}, and the {function.stem} that the loader takes is older."
+            update = Step(f"Update to {needed} or a later minor, and see that no older copy comes first.")
+            remedy = remedies.either(update, remedies.WHICH)
+            yield Cause("version-mismatch", message, remedy, needed=needed, found="an older one")
+            return

@@ -4,7 +4,7 @@ from dataclasses import field
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from auditor.doctor.library_cache import Module
+from auditor.loader.search import Module
 from auditor.model.library import Library
 from auditor.model.manifest import Manifest
 from auditor.model.python_modules import ModuleTag

@@ -9,32 +9,13 @@ from typing import IO
 from auditor.binaries import read_libraries, sniff
 from auditor.binaries.bounds import CutShort
 from auditor.doctor.host import Host
-from auditor.errors import BinaryError, ReadError
+from auditor.errors import ReadError
 from auditor.extractors.archives.members import chunks_of
+from auditor.loader.search import Damaged
 from auditor.model.facts import NESTED
 from auditor.model.library import Library
-from auditor.model.roles import role_of, role_of_name
-from auditor.policy.nvidia import Nvidia, NvidiaLibrary
+from auditor.model.roles import role_of_name
 from auditor.policy.systems import CPP_RUNTIME
-from auditor.records import record
-
-
-class Damaged(BinaryError):
-    """No loader would take the file. Any other BinaryError may be a limit of the reader's."""
-
-
-@record
-class Module:
-    path: PurePath
-    library: Library
-
-    @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
-    def role(self) -> str:
-        return role_of(self.library)
 
 
 class LibraryCache:
@@ -103,14 +84,3 @@ class LibraryCache:
             for member in members:
                 file = stack.enter_context(stack.enter_context(zipfile.ZipFile(file)).open(member))
             yield file
-
-
-def true_identity(nvidia: Nvidia, name: str, library: Library) -> NvidiaLibrary | None:
-    """What its soname says, where one major of an NVIDIA library was linked or copied to the name of another."""
-    by_name = nvidia.identify(name)
-    by_soname = nvidia.identify(library.soname or "")
-    if not by_name or not by_soname or not by_name.majors or not by_soname.majors:
-        return None
-    if by_name.majors.isdisjoint(by_soname.majors):
-        return by_soname
-    return None

@@ -12,13 +12,13 @@ from auditor.doctor.context import Context
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import configured_folders
 from auditor.doctor.install import NPM_PACKAGE
-from auditor.doctor.library_cache import Module
 from auditor.doctor.results import OtherBuild, Step
 from auditor.errors import UsageError
+from auditor.loader.search import Module
 from auditor.model.roles import CUDA_PROVIDER
 from auditor.model.versions import numbers, same_version
 from auditor.policy import Policy
-from auditor.policy.declarations import TOPIC_NAMES
+from auditor.policy.declarations import TOPIC_NAMES, named_majors
 from auditor.policy.doctor import RemedyData
 from auditor.policy.nvidia import Nvidia, NvidiaLibrary
 from auditor.prose import listed
@@ -122,7 +122,7 @@ def install_numpy(tool: PythonTool, needs_numpy_1: bool) -> Step:
 
 
 def other_build(
-    context: Context, cuda: int | None = None, cudnn: Sequence[int] = (), *, for_its_gpu_code: bool = False
+    context: Context, cuda: int | str | None = None, cudnn: Sequence[int] = (), *, for_its_gpu_code: bool = False
 ) -> list[Step]:
     """The newest build of the same ecosystem that fits the host and these majors, where one is known."""
     if _is_for_another_accelerator(context):
@@ -154,7 +154,7 @@ def _is_for_another_accelerator(context: Context) -> bool:
     return bool(context.required or (package and package.flavour))
 
 
-def _other_conda_build(context: Context, tool: PythonTool, cuda: int | None) -> list[Step]:
+def _other_conda_build(context: Context, tool: PythonTool, cuda: int | str | None) -> list[Step]:
     """conda-forge has builds of its own, which the catalogue does not know. Its solver picks one."""
     if CUDA_PROVIDER not in context.required:
         return []
@@ -171,7 +171,7 @@ def _other_conda_build(context: Context, tool: PythonTool, cuda: int | None) -> 
 def _install_offer(context: Context, offer: Offer) -> Step:
     facts = []
     if offer.cuda:
-        facts.append(f"CUDA {listed(offer.cuda)}")
+        facts.append(named_majors("cuda", offer.cuda, offer.cuda_minor))
     if offer.cudnn:
         facts.append(f"cuDNN {listed(offer.cudnn)}")
     facts.append(offer.basis)
@@ -198,7 +198,7 @@ def _wheel_commands(context: Context, tool: PythonTool, offer: Offer) -> list[st
     return _replacing(tool, requirements)
 
 
-def _demands(context: Context, cuda: int | None, cudnn: Sequence[int]) -> Demands:
+def _demands(context: Context, cuda: int | str | None, cudnn: Sequence[int]) -> Demands:
     host, python, policy = context.host, context.install.python, context.host.policy
     demands = Demands(
         channel=tuple(name for name, channel in policy.channels.items() if channel.protocol == context.channel),

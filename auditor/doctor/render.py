@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from auditor.analysis.findings import SEVERITIES
-from auditor.doctor.results import FATAL, Advice, Diagnosis, LoadTree, Node, Step
+from auditor.doctor.results import Advice, Diagnosis, LoadTree, Step
 from auditor.doctor.search import LOADER_CACHE, SYSTEM_FOLDER
+from auditor.loader.walk import FATAL, Node
 from auditor.prose import counted
 from auditor.reports.document import (
     TONES,

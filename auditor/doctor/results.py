@@ -1,28 +1,11 @@
 """What doctor concludes: a report with remedies, the machine, and each library's tree."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 from auditor.analysis.faults import Severity
 from auditor.analysis.findings import Finding, Report
+from auditor.loader.walk import Node
 from auditor.records import record
-
-# `loaded`: the process has it already. `elsewhere`: on the machine, but not where the loader looks.
-State = Literal["found", "loaded", "system", "missing", "elsewhere", "other-major", "too-old", "damaged", "unread"]
-ABSENT: tuple[State, ...] = ("missing", "elsewhere", "other-major")
-FATAL: tuple[State, ...] = (*ABSENT, "too-old", "damaged")
-
-
-@dataclass
-class Node:
-    name: str
-    state: State
-    path: str = ""
-    # The step of the search that found it, or what is wrong.
-    detail: str = ""
-    # Loaded on first use, so its absence does not fail the load.
-    late: bool = False
-    needs: list["Node"] = field(default_factory=list)
 
 
 @record(kw_only=True)

@@ -1,17 +1,16 @@
-"""Where each system's loader looks for a library, and in which order."""
+"""Where each system's loader looks for a library on a machine, and in which order."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePath
-from typing import NamedTuple
 
-from auditor.analysis.search_paths import search_path_entries
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import default_folders, loader_cache, windows_folders
 from auditor.doctor.install import Install
-from auditor.doctor.library_cache import Module
+from auditor.doctor.library_cache import LibraryCache
+from auditor.loader.search import Attempt, Module, Search, search_path_entries
 from auditor.model.roles import PROVIDER, PYTHON, SHARED, role_of_name
 from auditor.model.versions import numbers
 
@@ -25,37 +24,44 @@ _MUSL_ITSELF = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.|ld-musl")
 REDISTRIBUTABLE = re.compile(r"(msvcp|vcruntime|concrt|vcomp)140\w*\.dll", re.IGNORECASE)
 
 
-class _Attempt(NamedTuple):
-    """A file to try, and the step of the search that leads to it."""
-
-    path: PurePath
-    step: str
-
-
-class Search:
+class HostSearch(Search):
     """What the loaders of all systems have in common."""
 
-    # Whether the loader refuses a library that lacks a symbol version.
-    checks_versions = True
-
-    def __init__(self, host: Host, install: Install, cpu: str) -> None:
+    def __init__(self, host: Host, install: Install, files: LibraryCache, cpu: str) -> None:
+        super().__init__(host.policy, cpu)
         self.host = host
         self.install = install
-        self.cpu = cpu
+        self._files = files
 
-    def key(self, name: str) -> str:
-        """Two names with one key are one library to the loader."""
-        return name
+    def spell(self, path: PurePath) -> str:
+        return self.host.spell(path)
 
     def given(self, name: str) -> str:
-        """Why a name needs no file; empty when it does."""
+        return self._part_of_system(name) or self._from_conda(name)
+
+    def parts_of(self, module: Module) -> tuple[Sequence[str], Sequence[str]]:
+        """cuDNN's library is a front for its parts, and holds their names."""
+        named = self.policy.nvidia.identify(module.library.soname or module.name)
+        for parts in self.policy.loading.parts:
+            if named and named.stem == parts.library and parts.major in named.majors:
+                first, *others = (
+                    self._file_of_part(module, stem, parts.major) for stem in (parts.first, *parts.others)
+                )
+                if self._files.contains(module.path, parts.first.encode()):
+                    return [first], others
+        return (), ()
+
+    def _file_of_part(self, front: Module, stem: str, major: int) -> str:
+        """It also tries the name with its whole version."""
+        if self.host.windows:
+            return f"{stem}64_{major}.dll"
+        name = f"lib{stem}.so.{major}"
+        return next((file.name for file in self.host.glob(front.path.parent, f"{name}*")), name)
+
+    def _part_of_system(self, name: str) -> str:
         return ""
 
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
-        """`chain` leads from the library that was opened to the one that imports `name`."""
-        raise NotImplementedError
-
-    def from_conda(self, name: str) -> str:
+    def _from_conda(self, name: str) -> str:
         """Why a conda package need not find a library on this machine. Conda brings neither glibc nor the driver."""
         if not self.install.in_conda_package or role_of_name(name):
             return ""
@@ -80,22 +86,22 @@ class Search:
             return [self.install.program, *chain]
         return list(chain)
 
-    def _launcher_candidates(self, name: str) -> Iterator[_Attempt]:
+    def _launcher_candidates(self, name: str) -> Iterator[Attempt]:
         if self.install.launcher_folder:
-            yield _Attempt(self.install.launcher_folder / name, "bundled with the program")
+            yield Attempt(self.install.launcher_folder / name, "bundled with the program")
 
 
-def search_for(host: Host, install: Install, cpu: str) -> Search:
-    by_system: dict[str, type[Search]] = {
+def search_for(host: Host, install: Install, files: LibraryCache, cpu: str) -> HostSearch:
+    by_system: dict[str, type[HostSearch]] = {
         "win": _WindowsSearch,
         "osx": _MacSearch,
         "musl": _MuslSearch,
         "android": _AndroidSearch,
     }
-    return by_system.get(host.system, _GlibcSearch)(host, install, cpu)
+    return by_system.get(host.system, _GlibcSearch)(host, install, files, cpu)
 
 
-class _ElfSearch(Search):
+class _ElfSearch(HostSearch):
     """What glibc's loader and musl's share."""
 
     def _expanded(self, entry: str, owner: Module) -> PurePath:
@@ -122,9 +128,9 @@ class _ElfSearch(Search):
 
 
 class _GlibcSearch(_ElfSearch):
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
+    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
         if "/" in name:
-            yield _Attempt(self._expanded(name, chain[-1]), "its path")
+            yield Attempt(self._expanded(name, chain[-1]), "its path")
             return
         yield from self._own_paths("RPATH", name, chain)
         yield from self._launcher_candidates(name)
@@ -135,21 +141,20 @@ class _GlibcSearch(_ElfSearch):
             yield from self._compatibility_driver(name)
             return
         for path in self._cached.get(name, ()):
-            yield _Attempt(self.host.path(path), LOADER_CACHE)
+            yield Attempt(self.host.path(path), LOADER_CACHE)
         yield from _inside(self._default_folders, name, SYSTEM_FOLDER)
 
-    def _own_paths(self, tag: str, name: str, chain: Sequence[Module]) -> Iterator[_Attempt]:
-        modules = self._from_program(chain)
-        for entry in search_path_entries([module.library for module in modules]):
+    def _own_paths(self, tag: str, name: str, chain: Sequence[Module]) -> Iterator[Attempt]:
+        for entry in search_path_entries(self._from_program(chain)):
             if entry.tag == tag:
-                yield _Attempt(self._expanded(entry.text, modules[entry.owner]) / name, tag)
+                yield Attempt(self._expanded(entry.text, entry.owner) / name, tag)
 
-    def _compatibility_driver(self, name: str) -> Iterator[_Attempt]:
+    def _compatibility_driver(self, name: str) -> Iterator[Attempt]:
         path = self.host.path(self.host.policy.loading.driver.compatibility_folder) / name
         # The link leads to libcuda.so.575.57.08, or the like.
         branch = numbers(self.host.real(path).name.partition(".so.")[2])[:1]
         if self.host.driver and branch > numbers(self.host.driver)[:1]:
-            yield _Attempt(path, "cuda-compat")
+            yield Attempt(path, "cuda-compat")
 
     @cached_property
     def _cached(self) -> dict[str, list[str]]:
@@ -164,54 +169,53 @@ class _MuslSearch(_ElfSearch):
 
     checks_versions = False
 
-    def given(self, name: str) -> str:
+    def _part_of_system(self, name: str) -> str:
         return "the C library" if _MUSL_ITSELF.match(name) else ""
 
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
+    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
         if "/" in name:
-            yield _Attempt(self.host.path(name), "its path")
+            yield Attempt(self.host.path(name), "its path")
             return
         yield from self._launcher_candidates(name)
         for entry in self.host.environ.get("LD_LIBRARY_PATH", "").split(":"):
             if entry:
-                yield _Attempt(self.host.path(entry) / name, "LD_LIBRARY_PATH")
+                yield Attempt(self.host.path(entry) / name, "LD_LIBRARY_PATH")
         for module in reversed(self._from_program(chain)):
             tag = "RUNPATH" if module.library.runpath else "RPATH"
             for entry in module.library.runpath or module.library.rpath:
                 if entry:
-                    yield _Attempt(self._expanded(entry, module) / name, tag)
+                    yield Attempt(self._expanded(entry, module) / name, tag)
         yield from _inside(self._default_folders, name, SYSTEM_FOLDER)
 
 
-class _AndroidSearch(Search):
+class _AndroidSearch(HostSearch):
     """An app gets the system's public libraries, and those in its own folder for the ABI."""
 
-    def given(self, name: str) -> str:
+    def _part_of_system(self, name: str) -> str:
         # An app must bring the NDK's C++ library itself.
         if self.host.policy.systems.provides("android", name) and name != "libc++_shared.so":
             return "part of Android"
         return ""
 
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
-        yield _Attempt(self.install.folder / name, "the app's folder")
+    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
+        yield Attempt(self.install.folder / name, "the app's folder")
 
 
-class _MacSearch(Search):
-    def given(self, name: str) -> str:
+class _MacSearch(HostSearch):
+    def _part_of_system(self, name: str) -> str:
         if self.host.policy.systems.provides("osx", name):
             return "part of macOS or the program"
         return ""
 
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
+    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
         leaf = name.rpartition("/")[2]
         yield from _inside(self.host.folders_in("DYLD_LIBRARY_PATH"), leaf, "DYLD_LIBRARY_PATH")
         if name.startswith("@rpath/"):
-            modules = self._from_program(chain)
-            for entry in search_path_entries([module.library for module in modules]):
-                folder = self._expanded(entry.text, modules[entry.owner])
-                yield _Attempt(folder / name.removeprefix("@rpath/"), entry.tag)
+            for entry in search_path_entries(self._from_program(chain)):
+                folder = self._expanded(entry.text, entry.owner)
+                yield Attempt(folder / name.removeprefix("@rpath/"), entry.tag)
         else:
-            yield _Attempt(self._expanded(name, chain[-1]), "its path")
+            yield Attempt(self._expanded(name, chain[-1]), "its path")
         yield from _inside(self.host.folders_in("DYLD_FALLBACK_LIBRARY_PATH"), leaf, "DYLD_FALLBACK_LIBRARY_PATH")
 
     def _expanded(self, entry: str, module: Module) -> PurePath:
@@ -220,11 +224,15 @@ class _MacSearch(Search):
         return self.host.path(entry.replace("@loader_path", own).replace("@executable_path", program))
 
 
-class _WindowsSearch(Search):
+class _WindowsSearch(HostSearch):
     def key(self, name: str) -> str:
         return name.lower()
 
-    def given(self, name: str) -> str:
+    def follows(self, step: str) -> bool:
+        """What Windows' own DLLs import is Windows' affair."""
+        return step != SYSTEM_FOLDER
+
+    def _part_of_system(self, name: str) -> str:
         systems = self.host.policy.systems
         if name.lower().startswith(("api-ms-", "ext-ms-")):
             return "API set"
@@ -233,29 +241,32 @@ class _WindowsSearch(Search):
             return "part of Windows or the program"
         return ""
 
-    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[_Attempt]:
+    def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
         opened, program = chain[0], self.install.program_folder
         system32, *other_system_folders = windows_folders(self.host, self.cpu)
+        if name not in chain[-1].library.imports and chain[-1].name.lower().startswith("cudnn"):
+            # Whoever opens cuDNN by its path, as preload_dlls() and PyTorch do, opens its parts too.
+            yield Attempt(chain[-1].path.parent / name, "beside cuDNN")
         if opened.role == PYTHON and not late:
             # Python opens an extension module with flags that leave out the current folder and PATH.
-            yield _Attempt(opened.path.parent / name, "its own folder")
+            yield Attempt(opened.path.parent / name, "its own folder")
             if program:
-                yield _Attempt(program / name, "program folder")
+                yield Attempt(program / name, "program folder")
             yield from self._launcher_candidates(name)
-            yield _Attempt(system32 / name, SYSTEM_FOLDER)
+            yield Attempt(system32 / name, SYSTEM_FOLDER)
             return
         # LOAD_WITH_ALTERED_SEARCH_PATH, which ORT and .NET pass, puts the DLL's folder in the program's place.
         altered = opened.role.startswith((PROVIDER, SHARED)) or self.install.runtime != "java"
         if program and (late or not altered):
-            yield _Attempt(program / name, "program folder")
+            yield Attempt(program / name, "program folder")
         else:
-            yield _Attempt(opened.path.parent / name, "its own folder")
+            yield Attempt(opened.path.parent / name, "its own folder")
         yield from self._launcher_candidates(name)
         yield from _inside([system32, *other_system_folders], name, SYSTEM_FOLDER)
-        yield _Attempt(self.host.path(name), "current folder")
+        yield Attempt(self.host.path(name), "current folder")
         yield from _inside(self.host.folders_in("PATH"), name, "PATH")
 
 
-def _inside(folders: Iterable[PurePath], name: str, step: str) -> Iterator[_Attempt]:
+def _inside(folders: Iterable[PurePath], name: str, step: str) -> Iterator[Attempt]:
     for folder in folders:
-        yield _Attempt(folder / name, step)
+        yield Attempt(folder / name, step)

@@ -23,7 +23,7 @@ from auditor.extractors.archives.zip import zip_members
 from auditor.extractors.tree import Tree, TreeReader
 from auditor.model.facts import Contents, Problem
 from auditor.model.filenames import Kind
-from auditor.model.manifest import Defect, Framework, Manifest, Reference
+from auditor.model.manifest import Claim, Defect, Framework, Manifest, Reference
 
 _ZIPPED_KINDS: tuple[Kind, ...] = ("wheel", "nupkg", "jar", "aar", "apk")
 
@@ -33,6 +33,7 @@ _IMAGE_MEMBER = re.compile(
 )
 # These may come first, and other archives have them too.
 _INDEX_MEMBER = re.compile(r"(\./)?(manifest\.json|index\.json|repositories)")
+_API_VERSION = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+ORT_API_VERSION[ \t(]+(\d{1,4})\b", re.ASCII)
 _MEMBERS_LOOKED_AT = 4
 _IMAGE_ADVICE = "a saved container image, not a package; look inside it with `ort-audit doctor --root FILE`"
 
@@ -126,6 +127,8 @@ def _contents_of(tree: Tree, container: str) -> Contents:
         defects=(*manifest.defects, *_container_defects(tree, manifest.kind, container)),
         large_files=tuple(tree.large_files),
         frameworks=_frameworks(tree),
+        claims=(*manifest.claims, *_api_claims(tree)),
+        import_libraries=tuple(tree.import_libraries),
     )
     return Contents(manifest, tuple(tree.libraries), tuple(tree.problems))
 
@@ -202,6 +205,12 @@ def _named_paths(tree: Tree) -> Iterator[Reference]:
         from auditor.extractors import wheel
 
         yield from wheel.references(tree)
+
+
+def _api_claims(tree: Tree) -> Iterator[Claim]:
+    for path in tree.matching(patterns.API_HEADER):
+        if defined := _API_VERSION.search(tree.text(path)):
+            yield Claim("api", defined[1], path)
 
 
 def _frameworks(tree: Tree) -> tuple[Framework, ...]:

@@ -34,6 +34,7 @@ VERSION_NUMBER = re.compile(r"([^/]+/)?VERSION_NUMBER")
 CMAKE_SCRIPT = re.compile(r".*\.cmake")
 PKG_CONFIG_MODULE = re.compile(r".*pkgconfig/[^/]+\.pc")
 C_HEADER = re.compile(r"(?:.*/)?include/.*\.(?:h|hh|hpp|hxx|inc|inl|cuh)")
+API_HEADER = re.compile(r"(?:.*/)?onnxruntime_c_api\.h")
 
 QUICK_DOCUMENTS = (
     WHEEL_METADATA,
@@ -55,7 +56,7 @@ QUICK_DOCUMENTS = (
     PKG_CONFIG_MODULE,
     C_HEADER,
 )
-DOCUMENTS = (*QUICK_DOCUMENTS, WHEEL_RECORD)
+DOCUMENTS = (*QUICK_DOCUMENTS, WHEEL_RECORD, API_HEADER)
 # A quick read pays for each member with a request, so it takes only the few that lie beside the libraries.
 QUICK_SOURCES = (FIRST_PYTHON_MODULES,)
 SOURCES = (PYTHON_MODULE, JAVA_CLASS, NODE_SCRIPT)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from auditor import limits
 from auditor.binaries import sniff
+from auditor.binaries.coff import read_import_library
 from auditor.binaries.forward import ForwardReader
 from auditor.binaries.streamed import read_quickly, read_streamed
 from auditor.errors import BinaryError, LimitError, ReadError
@@ -18,10 +19,11 @@ from auditor.extractors.archives.kinds import PACKED_HEAD_BYTES, ZIP_MAGICS, is_
 from auditor.extractors.archives.members import Member
 from auditor.extractors.archives.zip import zip_members
 from auditor.model.facts import NESTED, Problem
-from auditor.model.filenames import companion, named_like_library, named_like_package
+from auditor.model.filenames import STATIC_LIBRARY, companion, named_like_library, named_like_package
 from auditor.model.library import Library
 from auditor.model.manifest import LargeFile
 from auditor.model.package_paths import fits_a_package, leaves_its_folder, resolve_links
+from auditor.model.symbols import ImportLibrary
 
 _LARGE_BYTES = 1_000_000
 _TARBALL = re.compile(r"\.(tar|tgz|tar\.(gz|zst|bz2))$", re.IGNORECASE)
@@ -45,6 +47,7 @@ class Tree:
     # For each binary in an xcframework, the CPUs that its first bytes show.
     apple_cpus: dict[str, tuple[str, ...]] = field(default_factory=dict)
     libraries: list[Library] = field(default_factory=list)
+    import_libraries: list[ImportLibrary] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # Archives that were not opened: of another kind, or compressed and not named like a tarball.
     closed_archives: list[str] = field(default_factory=list)
@@ -180,6 +183,8 @@ class TreeReader:
         chunks = reader.rest()
         if _XCFRAMEWORK.search(path):
             self._read_framework_member(path, member, head, chunks)
+        elif companion(path) == STATIC_LIBRARY and path.lower().endswith(".lib"):
+            self._read_import_library(path, reader)
         elif companion(path):
             _drain(chunks)
         elif sniff(head):
@@ -233,6 +238,16 @@ class TreeReader:
             if named_like_library(path) or sniff(head) != "pe" or b"PE\0\0" in head:
                 over_limit = isinstance(error, LimitError)
                 self._tree.problems.append(Problem(path, f"is a corrupt library: {error}", over_limit=over_limit))
+
+    def _read_import_library(self, path: str, reader: ForwardReader) -> None:
+        try:
+            if library := read_import_library(path, reader):
+                self._tree.import_libraries.append(library)
+                self._fact_bytes += len(repr(library))
+        except BinaryError as error:
+            over_limit = isinstance(error, LimitError)
+            self._tree.problems.append(Problem(path, f"is a corrupt import library: {error}", over_limit=over_limit))
+        _drain(reader.rest())
 
     def _read_nested(
         self, path: str, chunks: Iterator[bytes], members_of: Callable[[BinaryIO], Iterator[Member]], prefix: str

@@ -16,12 +16,13 @@ _PACKAGE = re.compile(r"\.(whl|nupkg|jar|aar|apk|aab|conda|zip|tgz|tar|tar\.(gz|
 # The configurations that are read without being named.
 OWN_CONFIG, SHARED_CONFIG = "ort-audit.toml", "pyproject.toml"
 IOS_BUNDLE = "an iOS bundle"
+STATIC_LIBRARY = "a static library"
 _COMPANIONS = {
     "symbols": r"\.(pdb|snupkg|dbg|debug)$|[.-]symbols\.(nupkg|zip|tgz)$|\.dsym(/|\.zip$)",
     "a POM or module file": r"\.(pom|module)$|(^|/)maven-metadata[^/]*\.xml$",
     "a signature or checksum": r"\.(asc|sig|p7s|md5|sha1|sha256|sha512)$",
     "sources or documentation": r"-(sources|javadoc)\.jar$",
-    "a static library": r"\.(a|lib)$",
+    STATIC_LIBRARY: r"\.(a|lib)$",
     IOS_BUNDLE: r"\.xcframework(/|\.zip$)",
     "macOS Finder data": r"(^|/)(\._[^/]*$|__macosx/)",
 }
@@ -111,6 +112,12 @@ def tag_python(tags: tuple[str, ...]) -> str:
     if tags and (match := re.match(r"cp(\d)(\d+)-cp\d+(t?)", tags[0])):
         return f"{match[1]}.{match[2]}{match[3]}"
     return ""
+
+
+def oldest_python(tags: tuple[str, ...]) -> str:
+    """As `tag_python`, and for a wheel of the stable ABI the first Python that it serves."""
+    stable = [f"3.{match[1]}" for tag in tags if (match := re.match(r"cp3(\d{1,2})-abi3-", tag))]
+    return tag_python(tags) or min(stable, key=numbers, default="")
 
 
 def tag_floors(tags: tuple[str, ...], system: str) -> dict[str, str]:

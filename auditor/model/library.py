@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from auditor.model.gpu_code import GpuCode
+from auditor.model.symbols import Symbols
 from auditor.model.versions import numbers
 from auditor.records import record
 
@@ -74,7 +75,7 @@ class Library:
     exports: tuple[str, ...] | None = None
     # Of the Windows functions that it needs at load, those that some Windows in rules/systems.toml lacks.
     system_calls: tuple[str, ...] | None = None
-    # Of the symbols that an ELF file must get from elsewhere, some of those that rules/exports.toml names.
+    # Of the symbols that it must get from elsewhere, those that rules/exports.toml names.
     undefined_symbols: tuple[str, ...] | None = None
     # Whether an ELF file is a program, or is flagged so that dlopen refuses it.
     refuses_dlopen: bool | None = None
@@ -91,8 +92,12 @@ class Library:
     python_versions: tuple[str, ...] | None = None
     # The strings of a Python module that look like a release of ORT. Outside Windows it has no other stamp.
     release_strings: tuple[str, ...] | None = None
+    # All its symbols. Those that an assembly imports are its P/Invokes.
+    symbols: Symbols | None = field(default=None, compare=False)
     # Read only as far as its imports. Its GPU code is unknown, and so are a DLL's signer and version.
     partial: bool = False
+
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("symbols",)
 
     @property
     def name(self) -> str:

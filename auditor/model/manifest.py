@@ -1,9 +1,10 @@
 """What a package says of itself, and which files it holds."""
 
 from dataclasses import field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from auditor.model.filenames import Kind
+from auditor.model.symbols import ImportLibrary
 from auditor.records import record
 
 ReferenceKind = Literal[
@@ -26,7 +27,7 @@ Need = Literal["always", "conditional", "optional"]
 class Claim:
     """Something that a package says of itself, and the member that says it."""
 
-    topic: Literal["cuda", "cudnn", "version"]
+    topic: Literal["cuda", "cudnn", "version", "api"]
     value: str
     source: str
 
@@ -71,6 +72,16 @@ class OutsideImport:
     name: str
     source: str
     need: Need = "always"
+
+
+@record
+class NativeMethod:
+    """A Java method that a library must supply."""
+
+    # Such as ai/onnxruntime/OrtSession.run
+    name: str
+    # The JVM takes either: one without the types of the arguments, and one with them.
+    symbols: tuple[str, str]
 
 
 @record
@@ -161,3 +172,10 @@ class Manifest:
     java: int | None = None
     # None in a report that was saved before xcframeworks were read.
     frameworks: tuple[Framework, ...] | None = None
+    # npm's optional and peer dependencies, which it installs too.
+    other_dependencies: tuple[Dependency, ...] = field(default=(), compare=False)
+    # --quick reads neither.
+    native_methods: tuple[NativeMethod, ...] = field(default=(), compare=False)
+    import_libraries: tuple[ImportLibrary, ...] = field(default=(), compare=False)
+
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("other_dependencies", "native_methods", "import_libraries")

@@ -27,6 +27,11 @@ def numbers(text: str) -> tuple[int, ...]:
     return tuple(parts)
 
 
+def is_later_minor(one: str, other: str) -> bool:
+    """12.8 is later than 12.3. Another major is no matter of minors, and neither is a major alone."""
+    return "." in other and numbers(one)[:1] == numbers(other)[:1] and numbers(one) > numbers(other)
+
+
 def in_order(names: Iterable[str]) -> tuple[str, ...]:
     """Pythons or GPU targets, oldest first, without repeats or empty names."""
     return tuple(sorted(set(names) - {""}, key=lambda name: (numbers(name), name)))

@@ -8,7 +8,7 @@ from auditor.analysis.faults import Severity
 from auditor.analysis.findings import SEVERITIES, Finding, Report, Skipped, fingerprint, verdict_of
 from auditor.analysis.selection import Selection, parse_python
 from auditor.checks import RULES, is_loss
-from auditor.checks.base import QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
+from auditor.checks.base import OVER_LIMIT, QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
 from auditor.compare.ort import is_product
 from auditor.compare.releases import History, KnownBuilds
 from auditor.model.facts import Problem
@@ -175,12 +175,14 @@ def _problems(run: Run, title: str, collected: Collected, artifacts: list[Artifa
 
 
 def _required_but_unread(run: Run, skipped: list[Skipped]) -> tuple[Problem, ...]:
-    """--quick cannot pass for what the configuration requires, or has made an error."""
+    """--quick cannot pass for what the configuration requires, or has made an error. No run passes past a limit."""
     severities = run.options.config.rule_severities()
     problems = []
     for skip in dict.fromkeys(skipped):
         if skip.code == QUICK_BUT_REQUIRED or (skip.code == QUICK and severities.get(skip.rule) == "error"):
             problems.append(Problem(skip.rule, f"{skip.reason}, and the configuration requires it; leave out --quick"))
+        elif skip.code == OVER_LIMIT:
+            problems.append(Problem(skip.rule, skip.reason, over_limit=True))
     return tuple(problems)
 
 

@@ -15,7 +15,7 @@ from auditor.fetchers import Fetcher, open_fetcher
 from auditor.fetchers.http.client import Http
 from auditor.model.platforms import parse_selector
 from auditor.model.versions import Version
-from auditor.policy.declarations import Stated, stated_value
+from auditor.policy.declarations import Stated, statements
 from auditor.progress import Progress
 from auditor.settings.options import Options
 from auditor.storage.cache import Cache
@@ -151,11 +151,11 @@ def _attempt(work: Callable[[Item], Result], item: Item) -> Result | AuditError:
 
 
 def _flags(options: Options) -> dict[str, Stated]:
-    flags = {}
+    flags: dict[str, Stated] = {}
     for topic in ("cuda", "cudnn", "tensorrt", "glibc"):
         if (given := getattr(options, topic)) is not None:
             try:
-                flags[topic] = Stated(stated_value(topic, str(given)), f"--{topic}")
+                flags |= statements(topic, str(given), f"--{topic}")
             except ValueError as error:
                 raise UsageError(f"--{topic}: {error}") from error
     return flags

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import field
 from functools import cache, cached_property, lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from auditor.errors import UsageError
@@ -15,13 +14,14 @@ from auditor.policy.gpus import Gpu, Targets
 from auditor.policy.nvidia import Nvidia
 from auditor.policy.sizes import Sizes
 from auditor.policy.systems import Systems
-from auditor.policy.validation import Table, read_toml, unknown, validated
+from auditor.policy.validation import Table, read_rules, unknown, validated
 from auditor.records import record
 
 if TYPE_CHECKING:
     from auditor.policy.doctor import DoctorIds, LoadingRules, RemedyData, Symptoms
     from auditor.policy.entry_points import EntryPoints, WatchedSymbols
     from auditor.policy.layouts import Layouts, Stamps
+    from auditor.policy.linking import Linking
     from auditor.policy.releases import PyTorch, Releases
 
 T = TypeVar("T")
@@ -71,6 +71,12 @@ class Policy(Table):
         from auditor.policy.entry_points import EntryPoints
 
         return self._section(EntryPoints, "exports")
+
+    @cached_property
+    def linking(self) -> "Linking":
+        from auditor.policy.linking import Linking
+
+        return self._section(Linking, "linking")
 
     @cached_property
     def layouts(self) -> "Layouts":
@@ -123,10 +129,10 @@ class Policy(Table):
     def _section(self, kind: type[T], name: str) -> T:
         if name in self.additions:
             # The first row that matches holds, but systems are listed from the oldest on.
-            data = {name: _laid_over(_read_rules(name), self.additions[name], rows_first=name != "systems")}
+            data = {name: _laid_over(read_rules(name), self.additions[name], rows_first=name != "systems")}
             return validated(dict[str, kind], data, "")[name]  # type: ignore[valid-type]
         if self is load_policy():
-            return validated(kind, _read_rules(name), f"rules/{name}.toml")
+            return validated(kind, read_rules(name), f"rules/{name}.toml")
         return cast(T, getattr(load_policy(), name))
 
     @cached_property
@@ -216,6 +222,7 @@ class Policy(Table):
         if package and package.product == ORT and not package.cuda:
             for topic in MAJOR_TOPICS:
                 stated.pop(topic, None)
+                stated.pop(f"{topic}_minor", None)
         return stated
 
     def expected(self, channel: str, version: Version, product: str = ORT) -> list[ExpectedPackage]:
@@ -258,14 +265,6 @@ class Policy(Table):
         return not version.stable or version in parse_all(self.partial)
 
 
-def _read_rules(name: str) -> dict[str, Any]:
-    """One file of rules/, which a wheel holds inside this package."""
-    folder = Path(__file__).with_name("data")
-    if not folder.is_dir():
-        folder = Path(__file__).parents[2] / "rules"
-    return read_toml(folder / f"{name}.toml")
-
-
 def _laid_over(base: Any, added: Any, *, rows_first: bool) -> Any:
     """Tables are merged key by key, and lists grow. Any other value replaces the one below."""
     if isinstance(base, dict) and isinstance(added, dict):
@@ -278,7 +277,7 @@ def _laid_over(base: Any, added: Any, *, rows_first: bool) -> Any:
 @cache
 def load_policy() -> Policy:
     """rules/ alone. `Config.policy` lays a configuration over it."""
-    data: dict[str, Any] = {"sizes": _read_rules("sizes")}
+    data: dict[str, Any] = {"sizes": read_rules("sizes")}
     for name in ("channels", "packages", "contents", "declarations", "gpus"):
-        data |= _read_rules(name)
+        data |= read_rules(name)
     return validated(Policy, data, "rules/")

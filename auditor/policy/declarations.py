@@ -21,6 +21,8 @@ TOPIC_NAMES = {
     "msvc": "Visual C++ runtime",
 }
 
+_VERSION = re.compile(r"(?:[a-z]+[-_ ]?)?(\d{1,4})(\.\d{1,6})?(?:\.(?:\d{1,6}|x))*", re.ASCII)
+
 
 @record
 class Stated:
@@ -30,13 +32,27 @@ class Stated:
 
 def stated_value(topic: str, text: str) -> str:
     """What is compared of a value as people write it: 12 for CUDA v12.4, 2.31 for GLIBC_2.31."""
-    match = re.fullmatch(r"(?:[a-z]+[-_ ]?)?(\d{1,4})(\.\d{1,6})?(?:\.(?:\d{1,6}|x))*", text.strip().lower(), re.ASCII)
+    match = _VERSION.fullmatch(text.strip().lower())
     if topic in MAJOR_TOPICS and match and int(match[1]) < 100:
         return str(int(match[1]))
     if topic not in MAJOR_TOPICS and match and (match[2] or topic == "macos"):
         return match[1] + (match[2] or ".0")
     example = {"glibc": "2.28", "macos": "14.0", "msvc": "14.40"}.get(topic, "12")
     raise ValueError(f"'{text}' is not a {TOPIC_NAMES[topic]} version; write it like {example}")
+
+
+def stated_minor(text: str) -> str:
+    """12.4 for CUDA v12.4.1. Empty for 12 and for 12.x."""
+    match = _VERSION.fullmatch(text.strip().lower())
+    return f"{int(match[1])}{match[2]}" if match and match[2] else ""
+
+
+def statements(topic: str, text: str, source: str) -> dict[str, Stated]:
+    """By topic. CUDA 12.4 states the major, and also the oldest minor that must do."""
+    stated = {topic: Stated(stated_value(topic, text), source)}
+    if topic in ("cuda", "cudnn") and stated_minor(text):
+        stated[f"{topic}_minor"] = Stated(stated_minor(text), source)
+    return stated
 
 
 @lru_cache(maxsize=1024)
@@ -116,8 +132,11 @@ class Declaration(Span):
 
     @cached_property
     def stated(self) -> dict[str, Stated]:
-        given = {topic: getattr(self, topic) for topic in TOPICS}
-        return {topic: Stated(stated_value(topic, text), self.source) for topic, text in given.items() if text}
+        stated: dict[str, Stated] = {}
+        for topic in TOPICS:
+            if getattr(self, topic):
+                stated |= statements(topic, getattr(self, topic), self.source)
+        return stated
 
     def applies(self, channel: str, package: str, version: Version | None) -> bool:
         return (
@@ -127,7 +146,15 @@ class Declaration(Span):
         )
 
 
-def named_majors(family: str, majors: Iterable[int]) -> str:
-    """CUDA's majors are alternatives that all fit; those of cuDNN and TensorRT are all needed."""
-    joining = " or " if family == "cuda" else " and "
-    return f"{TOPIC_NAMES[family]} {listed(sorted(majors), last=joining)}"
+def named_majors(family: str, majors: Iterable[int], minor: str = "") -> str:
+    return f"{TOPIC_NAMES[family]} {majors_text(family, majors, minor)}"
+
+
+def majors_text(family: str, majors: Iterable[int], minor: str = "") -> str:
+    """CUDA's majors are alternatives that all fit; those of cuDNN and TensorRT are all needed.
+
+    A least minor that rules out a part of its major takes the major's place: 12.8+.
+    """
+    if len(numbers(minor)) > 1:
+        return f"{minor}+"
+    return listed(sorted(majors), last=" or " if family == "cuda" else " and ")

@@ -50,9 +50,18 @@ class DriverRules(Table):
 
 
 @record
+class LibraryParts(Table):
+    library: str
+    major: int
+    first: str
+    others: tuple[str, ...]
+
+
+@record
 class LoadingRules(Table):
     preload: PreloadRules
     driver: DriverRules
+    parts: tuple[LibraryParts, ...]
 
 
 @record

@@ -53,10 +53,10 @@ class ProviderEntry(Table):
 @record
 class EntryPoints(Table):
     bridge: str
-    own_namespace: tuple[str, ...]
     built_in: dict[str, str]
     libraries: tuple[LibraryEntry, ...]
     providers: tuple[ProviderEntry, ...]
+    optional: tuple[str, ...]
 
     def built_in_names(self) -> set[str]:
         """The providers that can be part of a core."""
@@ -64,7 +64,7 @@ class EntryPoints(Table):
 
     def sought(self) -> set[str]:
         """Every symbol and string that the readers must look for."""
-        names = {self.bridge, *self.own_namespace, *self.built_in.values()}
+        names = {self.bridge, *self.built_in.values()}
         for entry in self.libraries:
             names.update(entry.symbols, [entry.unless_it_calls])
         for provider in self.providers:
@@ -74,12 +74,12 @@ class EntryPoints(Table):
 
 @record
 class WatchedSymbols:
-    """The symbols that some rule asks about. The readers keep no others, so that facts stay small."""
+    """The symbols that a report names. It holds no others, so that it stays small."""
 
     exports: tuple[str, ...]
     export_prefixes: tuple[str, ...]
     windows_functions: tuple[str, ...]
-    undefined_prefixes: tuple[str, ...]
+    imports: tuple[str, ...]
 
     @property
     def export_starts(self) -> tuple[bytes, ...]:
@@ -92,10 +92,10 @@ def symbols_to_watch(entry_points: EntryPoints, systems: Systems) -> WatchedSymb
     exports = {provider.symbol for provider in entry_points.providers}
     exports.add(entry_points.bridge)
     prefixes = set()
-    undefined = list(entry_points.own_namespace)
+    imports = []
     for entry in entry_points.libraries:
         if entry.unless_it_calls:
-            undefined.append(entry.unless_it_calls)
+            imports.append(entry.unless_it_calls)
         for symbol in entry.symbols:
             if symbol.endswith(_MODULE):
                 prefixes.add(symbol.removesuffix(_MODULE))
@@ -104,4 +104,4 @@ def symbols_to_watch(entry_points: EntryPoints, systems: Systems) -> WatchedSymb
     functions: set[str] = set()
     for windows in systems.windows:
         functions.update(windows.lacks_functions)
-    return WatchedSymbols(tuple(sorted(exports)), tuple(sorted(prefixes)), tuple(sorted(functions)), tuple(undefined))
+    return WatchedSymbols(tuple(sorted(exports)), tuple(sorted(prefixes)), tuple(sorted(functions)), tuple(imports))

@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from auditor.errors import UsageError
 from auditor.model.versions import numbers
 from auditor.policy.declarations import is_among
+from auditor.policy.symbols import symbol_table
 from auditor.policy.validation import Table
 from auditor.records import record
+
+if TYPE_CHECKING:
+    from auditor.model.library import Library
 
 Family = Literal["cuda", "cudnn", "tensorrt", "driver", "other"]
 
@@ -29,6 +33,18 @@ class NvidiaLibrary:
     family: Family
     # The majors of its family that have a library of this name. Empty when the name does not say.
     majors: frozenset[int]
+
+    @property
+    def table_key(self) -> str:
+        """Its name in rules/symbols/cuda.toml."""
+        return " ".join([self.stem, *map(str, sorted(self.majors))])
+
+
+@record
+class DatedFunction:
+    name: str
+    stem: str
+    since: str
 
 
 @record
@@ -53,6 +69,42 @@ class Nvidia(Table):
     cuda: dict[int, Toolkit]
     ptx_drivers: dict[str, int]
     oldest_sm: dict[int, int]
+    functions: dict[str, str]
+
+    def __post_init__(self) -> None:
+        for name, release in self.functions.items():
+            if not re.fullmatch(r"\d{1,2}\.\d{1,3}", release, re.ASCII):
+                raise ValueError(f"functions.{name}: '{release}' is not a release; write it like 12.8")
+
+    def has_table(self, library: NvidiaLibrary) -> bool:
+        return library.table_key in symbol_table("cuda").libraries
+
+    def first_release(self, library: NvidiaLibrary, function: str) -> str:
+        """Such as 12.8, or only the major for one that is as old as the table. Empty when it is not known."""
+        added = self.functions.get(function, "")
+        if added and numbers(added)[0] in library.majors:
+            return added
+        group = symbol_table("cuda").group_of(library.table_key, function)
+        return group.since if group else ""
+
+    def function_at_start_of(self, text: str) -> list[DatedFunction]:
+        """The longest known name that a text starts with, in each library that has it."""
+        table = symbol_table("cuda")
+        for end in range(len(text), 0, -1):
+            groups = {key: table.group_of(key, text[:end]) for key in table.libraries}
+            if found := [DatedFunction(text[:end], key.split()[0], each.since) for key, each in groups.items() if each]:
+                return found
+        return []
+
+    def release_of(self, library: NvidiaLibrary, file: "Library") -> str:
+        """The newest release of which a file has functions. Empty when it has none that are known."""
+        groups = symbol_table("cuda").libraries.get(library.table_key, ())
+        symbols = file.symbols
+        return max(
+            (each.since for each in groups if symbols and any(map(symbols.defines, each.members))),
+            key=numbers,
+            default="",
+        )
 
     def oldest_gpu_of(self, cuda: int) -> int:
         """A major that is newer than the table drops at least what the newest in it does."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from auditor.model.versions import numbers
 from auditor.policy.declarations import is_among
+from auditor.policy.symbols import symbol_table
 from auditor.policy.validation import Table
 from auditor.records import record
 
@@ -79,7 +80,9 @@ class Systems(Table):
         """Whether an import is the system's, a language runtime's or the host program's."""
         if system == "win":
             name = name.lower()
-        return is_among(name, self.external.get(system, ()))
+        if is_among(name, self.external.get(system, ())):
+            return True
+        return system == "win" and symbol_table("windows").group_of("windows", name) is not None
 
     def never_installed_as(self, system: str, name: str) -> str:
         """What a library is that users of the system do not have, such as "a debug runtime". Otherwise empty."""

@@ -45,6 +45,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}. {_QUOTING}") from error
 
 
+def read_rules(name: str) -> dict[str, Any]:
+    """One file of rules/, which a wheel holds inside this package."""
+    folder = Path(__file__).with_name("data")
+    if not folder.is_dir():
+        folder = Path(__file__).parents[2] / "rules"
+    return read_toml(folder / f"{name}.toml")
+
+
 def validated(kind: type[T], data: object, origin: str) -> T:
     from pydantic import TypeAdapter, ValidationError
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from auditor.analysis.needs import LoadSet, load_sets
+from auditor.analysis.needs import LoadSet, Needs, builds_of, load_sets
 from auditor.limits import size_text
 from auditor.model.facts import Contents
 from auditor.model.gpu_code import GpuCode
@@ -26,16 +26,21 @@ class Inspection(Contents):
     """What a package or a library holds."""
 
     schema: Literal[1] = 1
+    builds: tuple[Needs, ...] = ()
 
 
 def as_json(contents: Contents) -> str:
-    return to_json(Inspection(**vars(contents)))
+    return to_json(Inspection(**vars(contents), builds=builds_of(_load_sets(contents))))
+
+
+def _load_sets(contents: Contents) -> list[LoadSet]:
+    return load_sets(contents.libraries, load_policy().nvidia, preloads=contents.manifest.preloads)
 
 
 def document_of(contents: Contents, view: View) -> Document:
     manifest = contents.manifest
     package = list(_package_facts(manifest).items())
-    for load_set in load_sets(contents.libraries, load_policy().nvidia, preloads=manifest.preloads):
+    for load_set in _load_sets(contents):
         package.append(("needs", _nvidia_needs(load_set)))
     package += [("defect", _defect(defect)) for defect in manifest.defects]
 
@@ -80,7 +85,10 @@ def _slice_facts(framework_slice: FrameworkSlice) -> dict[str, str]:
 
 
 def _nvidia_needs(load_set: LoadSet) -> str:
-    needs = [named_majors(family, load_set.majors(family)) for family in _FAMILIES if load_set.majors(family)]
+    needs = []
+    for family in filter(load_set.majors, _FAMILIES):
+        minor = load_set.least_minor(family)
+        needs.append(named_majors(family, load_set.majors(family)) + (f" ({minor} or later)" if minor else ""))
     if load_set.mixed:
         needs.append("mixed CUDA majors")
     if not needs:

@@ -200,11 +200,11 @@ def _gpu_needs(artifact: Artifact, build: Needs) -> Figures:
     if build.mixed:
         found = ["mixed CUDA"]
     elif build.cuda:
-        found = [named_majors("cuda", build.cuda)]
+        found = [named_majors("cuda", build.cuda, build.cuda_minor)]
     else:
         found = ["CUDA unknown"]
     if build.cudnn:
-        found.append(named_majors("cudnn", build.cudnn))
+        found.append(named_majors("cudnn", build.cudnn, build.cudnn_minor))
     return Figures(listed(declared) or NOTHING, listed(found))
 
 

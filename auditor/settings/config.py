@@ -25,7 +25,18 @@ from auditor.records import record
 from auditor.settings.waivers import Waiver
 
 _TOOL = "ort-audit"
-_SECTIONS = ("nvidia", "systems", "exports", "layouts", "stamps", "releases", "loading", "remedies", "symptoms")
+_SECTIONS = (
+    "nvidia",
+    "systems",
+    "exports",
+    "linking",
+    "layouts",
+    "stamps",
+    "releases",
+    "loading",
+    "remedies",
+    "symptoms",
+)
 
 
 @record(kw_only=True)
@@ -55,6 +66,7 @@ class Config(Table):
     nvidia: dict[str, Any] = field(default_factory=dict)
     systems: dict[str, Any] = field(default_factory=dict)
     exports: dict[str, Any] = field(default_factory=dict)
+    linking: dict[str, Any] = field(default_factory=dict)
     layouts: dict[str, Any] = field(default_factory=dict)
     stamps: dict[str, Any] = field(default_factory=dict)
     releases: dict[str, Any] = field(default_factory=dict)

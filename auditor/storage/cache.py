@@ -20,7 +20,7 @@ from auditor.model.facts import Contents
 from auditor.policy import load_policy
 from auditor.records import record
 from auditor.storage.atomic import write_atomically
-from auditor.storage.documents import from_data, to_json
+from auditor.storage.documents import from_data, to_whole_json
 
 T = TypeVar("T")
 _PARSERS = ("defusedxml-", "lief-", "packaging-", "pefile-", "pyelftools-", "tree_sitter")
@@ -59,7 +59,7 @@ def _reader_version() -> str:
     """A hash of all that facts depend on, so that no change to a reader, and no move of one, can leave stale ones."""
     sources = sorted(Path(auditor.__file__).parent.rglob("*.py"))
     code = b"".join(path.read_bytes() for path in sources)
-    # The readers keep only what rules/ names, and parse with this Python and these libraries.
+    # The readers pick out what rules/ names, and parse with this Python and these libraries.
     rules = (load_policy().exports, load_policy().watched_symbols, load_policy().systems.external)
     parsers = (sys.version_info[:2], _installed(_PARSERS))
     return hashlib.sha256(code + repr((rules, parsers)).encode()).hexdigest()[:12]
@@ -138,7 +138,7 @@ class Cache:
         return None
 
     def _store(self, value: object, kind: str, key: str) -> None:
-        body = to_json(value, indent=None).encode()
+        body = to_whole_json(value).encode()
         try:
             write_atomically(self._path(kind, key), _checksum(key, body) + b"\n" + body)
         except OSError as error:

@@ -17,15 +17,24 @@ _ADAPTERS: "dict[type, TypeAdapter[Any]]" = {}
 _REPORT_BYTES = 256 * limits.MIB
 
 
-def to_json(value: object, indent: int | None = 2) -> str:
+def to_json(value: object) -> str:
     """Sorted and ASCII. `##` is escaped, as a CI runner obeys commands that start with it anywhere in a line."""
-    text = json.dumps(value, default=_fields, sort_keys=True, indent=indent)
+    text = json.dumps(value, default=_fields, sort_keys=True, indent=2)
     return text.replace("##", "#\\u0023") + "\n"
+
+
+def to_whole_json(value: object) -> str:
+    """With the fields that reports leave out."""
+    return json.dumps(value, default=_all_fields)
+
+
+def _all_fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def _fields(value: Any) -> dict[str, Any]:
     left_out = getattr(value, "NOT_IN_JSON", ())
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name not in left_out}
+    return {name: each for name, each in _all_fields(value).items() if name not in left_out}
 
 
 def from_data(kind: type[T], data: object) -> T:

@@ -7,7 +7,7 @@ from elftools.elf.elffile import ELFFile
 
 from auditor import limits
 from auditor.binaries import read_libraries
-from auditor.binaries.macho import watched_exports
+from auditor.binaries.macho.trie import names_in
 from auditor.errors import BinaryError
 from fixtures.libraries import elf, fatbin, macho, pe, universal
 from fixtures.packages import zip_bytes
@@ -67,7 +67,7 @@ def test_a_partial_dll_has_its_exports_and_system_calls():
 @pytest.mark.parametrize("trie", [b"\0\1\0\0", b"\0\1_Ort", b"\xff" * 20, b"\0\1_\0\x7f"])
 def test_an_export_trie_that_loops_or_ends_early(trie):
     with pytest.raises(BinaryError):
-        watched_exports(trie)
+        list(names_in(trie))
 
 
 def test_an_export_table_that_claims_too_many_names():

@@ -47,7 +47,8 @@ def test_a_managed_assembly_names_what_it_calls(pinvokes):
 @pytest.mark.parametrize(("methods", "attribute_bytes"), [(2047, 6), (2048, 8), (8192, 10)])
 def test_indexes_widen_with_the_tables_that_they_point_into(methods, attribute_bytes):
     rows = {0x06: [bytes(14)] * methods, 0x0C: [bytes(attribute_bytes)] * 3}
-    assert read_pinvokes(clr_metadata("a.dll", ["onnxruntime"], rows)) == ("onnxruntime",)
+    modules, functions = read_pinvokes(clr_metadata("a.dll", ["onnxruntime"], rows, ["OrtGetApiBase"]))
+    assert (modules, list(functions)) == (("onnxruntime",), [("onnxruntime", "OrtGetApiBase")])
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_libpython_is_not_part_of_manylinux(tmp_path, tag, expected):
     [
         ({"rpath": "$ORIGIN/../x.libs"}, {}, []),
         ({"runpath": "$ORIGIN/../x.libs"}, {}, ["libssl.so", "libkrb5.so"]),
-        ({"rpath": "$ORIGIN/../x.libs"}, {"runpath": "/usr/lib"}, ["libssl.so", "libkrb5.so"]),
+        ({"rpath": "$ORIGIN/../x.libs"}, {"runpath": "/usr/lib"}, ["libssl.so"]),
         ({"runpath": "$ORIGIN/../x.libs"}, {"rpath": "$ORIGIN"}, []),
     ],
     ids=["RPATH is inherited", "RUNPATH is not", "RUNPATH hides it", "from the middle"],
@@ -152,13 +152,89 @@ def test_a_dylib_inherits_the_search_path_too(tmp_path):
     assert levels(packages.wheel(tmp_path, "x", "1.0", "py3-none-macosx_11_0_arm64", members)) == []
 
 
-def test_an_unknown_import_is_a_warning_where_users_may_be_asked_for_it(tmp_path):
+@pytest.mark.parametrize(
+    ("needed", "expected"),
+    [
+        *((name, []) for name in ("libamdhip64.so.7", "libopenvino.so.2540", "libQnnHtp.so", "libmpi.so.40")),
+        ("libfoo.so.1", ["error"]),
+    ],
+)
+def test_a_provider_may_import_its_makers_sdk(tmp_path, needed, expected):
     provider = "libonnxruntime_providers_migraphx.so"
-    needing = {f"onnxruntime/capi/{provider}": elf(provider, needed=["libamdhip64.so.7"])}
-    assert levels(ort_wheel(tmp_path, "1.22.0", changes=needing)) == ["warning"]
+    needing = {f"onnxruntime/capi/{provider}": elf(provider, needed=[needed], undefined=["sdk_start"])}
+    assert levels(ort_wheel(tmp_path, "1.22.0", changes=needing)) == expected
+
+
+def test_the_core_may_import_no_sdk(tmp_path):
+    assert levels(ort_npm(tmp_path, "1.22.0", changes={BINDING: elf(BINDING, needed=["libmpi.so.40"])})) == ["error"]
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {"systems": {"external": {"linux": ["libfoo.so.1"]}}},
+        {"linking": {"supplied": [{"libraries": ["libfoo.so*"]}]}},
+        {"linking": {"supplied": [{"libraries": ["libfoo.so.1"], "packages": ["onnxruntime-node"]}]}},
+    ],
+)
+def test_what_users_must_install_is_declared(tmp_path, declared):
     package = ort_npm(tmp_path, "1.22.0", changes={BINDING: elf(BINDING, needed=["libfoo.so.1"])})
-    assert [each.severity for each in found("unresolved-import", package, self_built=True)] == ["warning"]
-    assert not found("unresolved-import", package, config=config(systems={"external": {"linux": ["libfoo.so.1"]}}))
+    [finding] = found("unresolved-import", package, self_built=True)
+    assert finding.severity == "error" and "[[linking.supplied]]" in finding.message
+    assert not found("unresolved-import", package, self_built=True, config=config(**declared))
+
+
+def third_party(folder, members, requires=(), name="speech", tag="cp311-cp311-manylinux_2_28_x86_64", version="2.0"):
+    return packages.wheel(folder, name, version, tag, members, requires=requires)
+
+
+@pytest.mark.parametrize(("requires", "expected"), [([], ["error"]), (["numpy"], ["error"]), (["speech-core"], [])])
+def test_a_package_that_should_ship_ort_inside_it(tmp_path, requires, expected):
+    library = elf("libspeech.so", needed=["libonnxruntime.so"], runpath="$ORIGIN")
+    assert levels(third_party(tmp_path, {"speech/libspeech.so": library}, requires)) == expected
+
+
+@pytest.mark.parametrize(
+    ("needed", "requires", "expected"),
+    [
+        ("simpledll.dll", [], ["error"]),
+        ("simpledll.dll", ["numpy", 'docs; extra == "docs"', 'posix; sys_platform == "linux"'], ["error"]),
+        ("simpledll.dll", ["torch"], ["warning"]),
+        ("AVICAP32.dll", [], []),
+        ("WINSPOOL.DRV", [], []),
+    ],
+)
+def test_an_unrepaired_windows_wheel(tmp_path, needed, requires, expected):
+    members = {"speech/a.pyd": pe("a.pyd", imports=[needed])}
+    assert levels(third_party(tmp_path, members, requires, tag="cp311-cp311-win_amd64")) == expected
+
+
+@pytest.mark.parametrize(
+    ("version", "shipped", "exports", "expected"),
+    [
+        ("2.0", "libengine.so", ["start"], []),
+        ("2.0", "libengine.so", ["stop"], [("error", "undefined: start")]),
+        ("2.0", "libother.so", ["start"], [("error", "libengine.so")]),
+        ("1.0", "libengine.so", ["start"], [("warning", "libengine.so")]),
+    ],
+)
+def test_a_dependency_that_is_given_too(tmp_path, version, shipped, exports, expected):
+    user = {"speech/libspeech.so": elf("libspeech.so", needed=["libengine.so"], undefined=["start"])}
+    engine = third_party(tmp_path, {f"engine/{shipped}": elf(shipped, exports=exports)}, name="engine", version=version)
+    findings = found("unresolved-import", third_party(tmp_path, user, ["Engine>=2"]), engine)
+    assert [(each.severity, each.found) for each in findings] == expected
+
+
+def test_a_package_that_is_no_dependency_lends_nothing(tmp_path):
+    user = third_party(tmp_path, {"speech/libspeech.so": elf("libspeech.so", needed=["libengine.so"])})
+    engine = third_party(tmp_path, {"engine/libengine.so": elf("libengine.so")}, name="engine")
+    assert [each.severity for each in found("unresolved-import", user, engine)] == ["error"]
+
+
+@pytest.mark.parametrize("path", ["addon.linux-x64-musl.node", "prebuilds/linux-x64/addon.musl.node"])
+def test_an_addon_for_musl(tmp_path, path):
+    package = packages.npm(tmp_path, "addon", "1.0.0", {path: elf("addon.node", needed=["libc.so"])})
+    assert levels(package) == found("wrong-arch", package) == []
 
 
 @pytest.mark.parametrize(("version", "expected"), [("VERS_1.22.0", []), ("VERS_1.24.2", ["error"])])

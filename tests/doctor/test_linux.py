@@ -117,7 +117,7 @@ def test_symbol_versions(linux, version, rule):
 
 @pytest.mark.parametrize("version", ["GLIBC_2.38", "GLIBCXX_3.4.32"])
 def test_a_weak_need_of_a_version_may_stay_unmet(linux, version):
-    core = bytearray(elf(CORE, symbols={version: ["fn"]}))
+    core = bytearray(elf(CORE, symbols={version: ["fn"]}, weak=["fn"]))
     # VER_FLG_WEAK, in the flags of the first need.
     core[ELFFile(io.BytesIO(core)).get_section_by_name(".gnu.version_r")["sh_offset"] + 20] = 2
     linux.put("/app", {CORE: bytes(core)})

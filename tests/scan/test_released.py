@@ -52,7 +52,9 @@ def test_the_issues_and_the_state_of_0_1_0_are_carried_on(scan, shelf, github, t
     state = Path(shutil.copy(V0_1_0 / "state.json", tmp_path))
     for _ in range(2):
         scan("--warnings", "--package=onnxruntime-gpu", "--state", state, channel="pypi")
-        assert [issue["state"] for issue in github.issues.values()] == ["open"] * 4
+        assert [issue["state"] for issue in github.issues.values()] == ["open"] * 5
+    # The stored stand-ins import functions that no DLL has, which 0.1.0 did not see.
+    assert '"rule":"unresolved-import"' in github.issues[5]["body"]
     assert state.read_text() == (V0_1_0 / "state.json").read_text()
 
 

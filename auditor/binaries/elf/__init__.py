@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from auditor.binaries.bounds import parsing, read_table
 from auditor.binaries.elf.headers import HEADER_BYTES, NOTE_BYTES, ElfHeader, Segment, of_type
-from auditor.binaries.elf.tables import ElfTables, version_definitions, version_needs, watched_names
+from auditor.binaries.elf.tables import ElfTables, symbols, version_needs
 from auditor.binaries.fatbin import read_gpu_code, with_relocatable_ptx
 from auditor.binaries.strings import with_string_facts
 from auditor.errors import BinaryError
@@ -44,7 +44,7 @@ def read_elf(file: BinaryIO, size: int, partial: bool) -> list[Library]:
         if header.fields.e_type in ("ET_REL", "ET_CORE") or header.fields.e_machine == "EM_CUDA":
             return []
         tables = ElfTables(header, file, size, with_sections=not partial)
-        library = _library(tables)
+        library = symbols(tables).added_to(_library(tables))
         if partial:
             return [library]
         constants = _section(tables, b".rodata")
@@ -58,10 +58,9 @@ def _library(tables: ElfTables) -> Library:
     if "" in imports:
         raise BinaryError("a needed library has no name")
     needs = version_needs(tables)
-    definitions = version_definitions(tables)
+    definitions = tuple(tables.definitions_by_index.values())
     needed_files = set(imports) | {need.file for need in needs}
     sonames = tables.names("DT_SONAME")
-    watched = watched_names(tables)
     other_system = _OTHER_SYSTEMS.get(tables.header.fields.e_ident.EI_OSABI)
     return Library(
         format="elf",
@@ -80,8 +79,6 @@ def _library(tables: ElfTables) -> Library:
         stack=_stack_flags(tables.segments),
         load_align=min(segment.p_align for segment in tables.loads),
         gpu=_gpu_code(tables),
-        exports=watched.exports,
-        undefined_symbols=watched.undefined,
         refuses_dlopen=_refuses_dlopen(tables),
     )
 

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from auditor import limits
 from auditor.binaries.bounds import CutShort, bounded_count, read_table, string_at
 from auditor.binaries.elf.headers import ByteRange, ElfHeader, of_type, room_of, tag_value
+from auditor.binaries.symbols import SymbolCollector
 from auditor.errors import BinaryError, BinaryLimitError
 from auditor.model.library import VersionNeed
-from auditor.policy import load_policy
 
 _WEAK_NEED = 2
 _BASE_DEFINITION = 1
@@ -23,14 +23,10 @@ _SYMBOL_FIELDS = {16: "I8xBxH", 24: "IBxH16x"}
 _LOCAL_BINDING = 0
 _GLOBAL_BINDING = 1
 _UNDEFINED_SECTION = 0
-_UNDEFINED_KEPT = 8
+_OLDEST_VERSION_INDEX = 2
+_NO_NEED = VersionNeed("", "")
 # The names only illustrate a need, so a library with a great many keeps the first ones.
 _SYMBOLS_KEPT = 4_096
-
-
-class WatchedNames(NamedTuple):
-    exports: tuple[str, ...]
-    undefined: tuple[str, ...]
 
 
 class ElfTables:
@@ -64,6 +60,33 @@ class ElfTables:
     def symbols(self) -> bytes:
         size = _symbol_count(self) * self.structs.Elf_Sym.sizeof()
         return read_table(self.file, self.offset_of("DT_SYMTAB"), size, "the symbol table")
+
+    @cached_property
+    def needs_by_index(self) -> dict[int, VersionNeed]:
+        needs: dict[int, VersionNeed] = {}
+        if not self.tags["DT_VERNEED"]:
+            return needs
+        count = 0
+        for offset, library in self.chain(self.structs.Elf_Verneed, self.offset_of("DT_VERNEED"), "vn_next"):
+            for _, entry in self.chain(self.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"):
+                count = bounded_count(count + 1, "symbol versions")
+                weak = bool(entry.vna_flags & _WEAK_NEED)
+                need = VersionNeed(self.string(library.vn_file), self.string(entry.vna_name), weak=weak)
+                index = entry.vna_other & _VERSION_INDEX_MASK
+                # The loader checks every need, also one that shares its index and so has no symbols.
+                needs[-count if index in needs else index] = need
+        return needs
+
+    @cached_property
+    def definitions_by_index(self) -> dict[int, str]:
+        definitions: dict[int, str] = {}
+        if not self.tags["DT_VERDEF"]:
+            return definitions
+        for offset, entry in self.chain(self.structs.Elf_Verdef, self.offset_of("DT_VERDEF"), "vd_next"):
+            if not entry.vd_flags & _BASE_DEFINITION:
+                [name] = self.array(self.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "symbol versions")
+                definitions[entry.vd_ndx & _VERSION_INDEX_MASK] = self.string(name.vda_name)
+        return definitions
 
     def array(self, layout: Any, offset: int, count: int, what: str) -> list[Any]:
         size = layout.sizeof()
@@ -101,71 +124,51 @@ class ElfTables:
 
 
 def version_needs(tables: ElfTables) -> tuple[VersionNeed, ...]:
-    if not tables.tags["DT_VERNEED"]:
-        return ()
-    indexed: list[tuple[int, VersionNeed]] = []
-    for offset, library in tables.chain(tables.structs.Elf_Verneed, tables.offset_of("DT_VERNEED"), "vn_next"):
-        for _, entry in tables.chain(tables.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"):
-            weak = bool(entry.vna_flags & _WEAK_NEED)
-            need = VersionNeed(tables.string(library.vn_file), tables.string(entry.vna_name), weak=weak)
-            indexed.append((entry.vna_other & _VERSION_INDEX_MASK, need))
-            bounded_count(len(indexed), "symbol versions")
-
-    symbols = _symbols_by_version(tables, {index for index, _ in indexed})
-    needs = []
-    for index, need in indexed:
-        names = symbols.pop(index, set())
-        needs.append(replace(need, symbols=tuple(sorted(names))))
-    return tuple(needs)
+    """Each with the symbols that are taken at that version, also the weak ones."""
+    names: dict[int, set[str]] = {index: set() for index in tables.needs_by_index}
+    kept = 0
+    for name_offset, _, _, version in _symbol_entries(tables):
+        index = version & _VERSION_INDEX_MASK
+        if index in names and kept < _SYMBOLS_KEPT:
+            names[index].add(tables.string(name_offset))
+            kept += 1
+    return tuple(replace(need, symbols=tuple(sorted(names[index]))) for index, need in tables.needs_by_index.items())
 
 
-def version_definitions(tables: ElfTables) -> tuple[str, ...]:
-    if not tables.tags["DT_VERDEF"]:
-        return ()
-    definitions = []
-    for offset, entry in tables.chain(tables.structs.Elf_Verdef, tables.offset_of("DT_VERDEF"), "vd_next"):
-        if not entry.vd_flags & _BASE_DEFINITION:
-            [name] = tables.array(tables.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "symbol versions")
-            definitions.append(tables.string(name.vda_name))
-    return tuple(definitions)
+def symbols(tables: ElfTables) -> SymbolCollector:
+    collector = SymbolCollector()
+    needs, definitions = tables.needs_by_index, tables.definitions_by_index
+    for name_offset, binding, section, version in _symbol_entries(tables):
+        index = version & _VERSION_INDEX_MASK
+        if section == _UNDEFINED_SECTION:
+            if binding == _GLOBAL_BINDING and name_offset:
+                need = needs.get(index, _NO_NEED)
+                collector.add_import(string_at(tables.strings, name_offset), need.file, need.version)
+        elif binding != _LOCAL_BINDING:
+            # C++ templates make names far longer than any other.
+            end = tables.strings.find(b"\0", name_offset)
+            if end < 0:
+                raise BinaryError("a name lies outside its string table")
+            # glibc also gives an import with no version the definition of a library's oldest version.
+            is_default = version == index or index == _OLDEST_VERSION_INDEX
+            collector.add_export(tables.strings[name_offset:end], definitions.get(index, ""), is_default=is_default)
+    return collector
 
 
-def watched_names(tables: ElfTables) -> WatchedNames:
+def _symbol_entries(tables: ElfTables) -> Iterator[tuple[int, int, int, int]]:
+    """The offset of the name, the binding, the section and the version."""
     if not tables.tags["DT_SYMTAB"]:
-        return WatchedNames((), ())
-    export_starts = load_policy().watched_symbols.export_starts
-    undefined_starts = tuple(prefix.encode() for prefix in load_policy().watched_symbols.undefined_prefixes)
-    layout = tables.header.layout(_SYMBOL_FIELDS[tables.structs.Elf_Sym.sizeof()])
-    exports = set()
-    undefined = set()
-    for name_offset, info, section in layout.iter_unpack(tables.symbols):
-        binding = info >> 4
-        if section != _UNDEFINED_SECTION:
-            if binding != _LOCAL_BINDING and tables.strings.startswith(export_starts, name_offset):
-                exports.add(tables.string(name_offset))
-        # A weak symbol may stay undefined.
-        elif binding == _GLOBAL_BINDING and tables.strings.startswith(undefined_starts, name_offset):
-            undefined.add(tables.string(name_offset))
-    # Names in C sort after those of C++, and must not be the ones left out.
-    return WatchedNames(tuple(sorted(exports)), tuple(sorted(undefined)[-_UNDEFINED_KEPT:]))
-
-
-def _symbols_by_version(tables: ElfTables, indexes: set[int]) -> dict[int, set[str]]:
+        return
     size = tables.structs.Elf_Sym.sizeof()
     count = len(tables.symbols) // size
-    version_table = read_table(tables.file, tables.offset_of("DT_VERSYM"), count * 2, "the symbol version table")
+    version_table = bytes(count * 2)
+    if tables.tags["DT_VERSYM"] or tables.tags["DT_VERNEED"]:
+        version_table = read_table(tables.file, tables.offset_of("DT_VERSYM"), count * 2, "the symbol version table")
     # Unpacked in bulk: parsing each symbol as a structure would cost more than inflating the library.
-    name_offsets = tables.header.layout(f"I{size - 4}x").iter_unpack(tables.symbols)
+    entries = tables.header.layout(_SYMBOL_FIELDS[size]).iter_unpack(tables.symbols)
     versions = tables.header.layout("H").iter_unpack(version_table)
-
-    symbols: dict[int, set[str]] = defaultdict(set)
-    kept = 0
-    for (name_offset,), (version,) in zip(name_offsets, versions, strict=True):
-        index = version & _VERSION_INDEX_MASK
-        if index in indexes and kept < _SYMBOLS_KEPT:
-            symbols[index].add(tables.string(name_offset))
-            kept += 1
-    return symbols
+    for (name_offset, info, section), (version,) in zip(entries, versions, strict=True):
+        yield name_offset, info >> 4, section, version
 
 
 def _symbol_count(tables: ElfTables) -> int:

@@ -1,18 +1,19 @@
 """Mach-O files, thin or universal. lief is given the header and the load commands of one slice, and no more."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import BinaryIO
 
 from auditor import limits
 from auditor.binaries.bounds import CutShort, bounded_count, parsing, read_table, string_at
 from auditor.binaries.macho.signature import pages_match
+from auditor.binaries.macho.trie import names_in
 from auditor.binaries.quiet_lief import MachO
 from auditor.binaries.strings import with_string_facts
+from auditor.binaries.symbols import SymbolCollector
 from auditor.errors import BinaryError
 from auditor.model.library import Library, SignatureState
-from auditor.policy import load_policy
 from auditor.records import record
 
 _CPUS = {0x01000007: "x64", 0x0100000C: "arm64", 7: "x86", 12: "arm"}
@@ -21,6 +22,7 @@ _SLICE_RECORDS = {0xCAFEBABE: struct.Struct(">8xII4x"), 0xCAFEBABF: struct.Struc
 # The magic number, the CPU, the file's type, and the count and the size of the load commands.
 _HEADER = struct.Struct("<II4xIII")
 _HEADER_SIZES = {0xFEEDFACF: 32, 0xFEEDFACE: 28}
+_WORD_BYTES = {0xFEEDFACF: 8, 0xFEEDFACE: 4}
 _LOADABLE_TYPES = (2, 6, 8)  # executable, dylib, bundle
 
 _COMMAND = MachO.LoadCommand.TYPE
@@ -29,7 +31,7 @@ _PLATFORM = MachO.BuildVersion.PLATFORMS
 _SYSTEMS = {_PLATFORM.MACOS: "osx", _PLATFORM.IOS: "ios", _PLATFORM.MAC_CATALYST: "ios", _PLATFORM.IOS_SIMULATOR: "ios"}
 _OLD_SYSTEMS = {_COMMAND.VERSION_MIN_MACOSX: "osx", _COMMAND.VERSION_MIN_IPHONEOS: "ios"}
 
-_LONGEST_TRIE_NUMBER = 10
+_WEAK_REFERENCE = 0x40
 
 
 @record
@@ -92,14 +94,14 @@ def _read_slice(part: _Slice, partial: bool) -> Library | None:
     if any(segment.file_offset + segment.file_size > part.size for segment in binary.segments):
         raise CutShort("its segments are cut short")
 
-    library = _library(binary, cpu, _exports(binary, part))
+    library = _with_symbols(_library(binary, cpu), binary, part, _WORD_BYTES[magic])
     if partial:
         return library
     library = replace(library, signature=_signature(binary, part))
     return with_string_facts(library, part.file, part.offset, part.size)
 
 
-def _library(binary: MachO.Binary, cpu: int, exports: tuple[str, ...] | None) -> Library:
+def _library(binary: MachO.Binary, cpu: int) -> Library:
     soname = None
     version = None
     imports = []
@@ -123,7 +125,6 @@ def _library(binary: MachO.Binary, cpu: int, exports: tuple[str, ...] | None) ->
         delay_imports=tuple(weak_imports),
         rpath=tuple(_text(entry.path) for entry in binary.rpaths),
         minimum_os=minimum_os,
-        exports=exports,
     )
 
 
@@ -135,7 +136,36 @@ def _system_and_minimum(binary: MachO.Binary) -> tuple[str, str | None]:
     return "osx", None
 
 
-def _exports(binary: MachO.Binary, part: _Slice) -> tuple[str, ...] | None:
+def _with_symbols(library: Library, binary: MachO.Binary, part: _Slice, word_bytes: int) -> Library:
+    collector = SymbolCollector()
+    # Any other number stands for the program, or for whichever library has the symbol.
+    dylibs = dict(enumerate((_text(each.name) for each in binary.libraries if each.command != _COMMAND.ID_DYLIB), 1))
+    for name, number in _undefined(binary, part, word_bytes):
+        collector.add_import(name, dylibs.get(number, ""))
+    trie = _export_trie(binary, part)
+    for export in names_in(trie or b""):
+        collector.add_export(export.removeprefix(b"_"))
+    return collector.added_to(library, has_all_exports=trie is not None)
+
+
+def _undefined(binary: MachO.Binary, part: _Slice, word_bytes: int) -> Iterator[tuple[str, int]]:
+    """Each strong import, with the number of the dylib that has it. `strip` leaves these in the symbol table."""
+    table, groups = binary.symbol_command, binary.dynamic_symbol_command
+    if table is None or groups is None:
+        return
+    entry = struct.Struct(f"<I2xH{word_bytes}x")
+    start = table.symbol_offset + groups.idx_undefined_symbol * entry.size
+    entries = part.read(start, groups.nb_undefined_symbols * entry.size, "the symbol table")
+    is_flat = not binary.header.has(MachO.Header.FLAGS.TWOLEVEL)
+    for offset, description in entry.iter_unpack(entries):
+        if not description & _WEAK_REFERENCE:
+            # With debug symbols the table of names can be huge, so it is not read whole.
+            size = min(limits.NAME_BYTES, table.strings_size - offset)
+            name = string_at(part.read(table.strings_offset + offset, size, "a symbol's name"), 0)
+            yield name.removeprefix("_"), 0 if is_flat else description >> 8
+
+
+def _export_trie(binary: MachO.Binary, part: _Slice) -> bytes | None:
     """None for a file from before export tries, and for one that passes on the exports of another."""
     if binary.has(_COMMAND.REEXPORT_DYLIB):
         return None
@@ -145,7 +175,7 @@ def _exports(binary: MachO.Binary, part: _Slice) -> tuple[str, ...] | None:
         offset, size = binary.dyld_info.export_info
     else:
         return None
-    return watched_exports(part.read(offset, size, "the export table"))
+    return part.read(offset, size, "the export table")
 
 
 def _signature(binary: MachO.Binary, part: _Slice) -> SignatureState:
@@ -174,49 +204,3 @@ def _dotted(version: Sequence[int]) -> str | None:
     if major or minor:
         return f"{major}.{minor}"
     return None
-
-
-def watched_exports(trie: bytes) -> tuple[str, ...]:
-    """The watched names in an export trie, without the underscore that the compiler puts before every C name.
-
-    lief would need the whole file for them, and would build every name.
-    """
-    starts = tuple("_" + start.decode() for start in load_policy().watched_symbols.export_starts)
-    found = []
-    visited = 0
-    pending = [("", 0)] if trie else []
-    while pending:
-        name, position = pending.pop()
-        visited = bounded_count(visited + 1, "exports with an entry point's name")
-        # A node starts with the size of what it exports, and that is followed by its edges.
-        export_size, position = _trie_number(trie, position)
-        if export_size and f"{name}\0".startswith(starts):
-            found.append(name.removeprefix("_"))
-        for label, child in _trie_edges(trie, position + export_size):
-            longer = name + label
-            if longer.startswith(starts) or any(start.startswith(longer) for start in starts):
-                pending.append((longer, child))
-    return tuple(sorted(set(found)))
-
-
-def _trie_edges(trie: bytes, position: int) -> list[tuple[str, int]]:
-    if position >= len(trie):
-        raise BinaryError("its export table is damaged")
-    count = trie[position]
-    position += 1
-    edges = []
-    for _ in range(count):
-        label = string_at(trie, position)
-        child, position = _trie_number(trie, trie.index(b"\0", position) + 1)
-        edges.append((label, child))
-    return edges
-
-
-def _trie_number(trie: bytes, position: int) -> tuple[int, int]:
-    """The ULEB128 number at `position`, and the position after it."""
-    value = 0
-    for index, byte in enumerate(trie[position : position + _LONGEST_TRIE_NUMBER]):
-        value |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return value, position + index + 1
-    raise BinaryError("its export table is damaged")

@@ -2,22 +2,25 @@
 
 import mmap
 import struct
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 import pefile
 
 from auditor.binaries.bounds import CutShort, parsing, read_table
+from auditor.binaries.coff import cpu_of_machine
 from auditor.binaries.fatbin import read_gpu_code
 from auditor.binaries.pe import tables
 from auditor.binaries.pe.clr import read_pinvokes
 from auditor.binaries.pe.tables import CERTIFICATE, CLR, DELAY_IMPORTS, EXPORTS, IMPORTS, Section, directory, sections
 from auditor.binaries.strings import with_string_facts
+from auditor.binaries.symbols import SymbolCollector
 from auditor.errors import BinaryError
 from auditor.model.gpu_code import GpuCode
 from auditor.model.library import ARM64X, Library
+from auditor.policy import load_policy
 
-_CPUS = {0x14C: "x86", 0x8664: "x64", 0xAA64: "arm64", 0x1C0: "arm", 0x1C4: "arm"}
 _HYBRID_SECTIONS = (b".a64xrm", b".hexpthk")
 
 
@@ -27,20 +30,19 @@ def read_pe(file: BinaryIO, size: int, partial: bool, quick: bool, streamed_sha2
         _require_whole_sections(pe, size)
         header = pe.OPTIONAL_HEADER
         managed = _is_managed(pe)
+        modules, pinvokes = read_pinvokes(_clr_metadata(pe, file)) if managed else ((), iter(()))
         library = Library(
             format="pe",
             arch=_arch(pe),
             system="win",
             imports=tables.imported_dlls(pe, IMPORTS),
             delay_imports=tables.imported_dlls(pe, DELAY_IMPORTS),
-            system_calls=tables.watched_system_calls(pe),
             linker=f"{header.MajorLinkerVersion}.{header.MinorLinkerVersion}",
             managed=managed,
-            pinvokes=read_pinvokes(_clr_metadata(pe, file)) if managed else (),
+            pinvokes=modules,
             partial=partial,
         )
-        if not partial or _exports_precede_end_of_imports(pe):
-            library = replace(library, exports=tables.watched_exports(pe))
+        library = _with_symbols(library, pe, pinvokes, is_cut_short=partial and quick)
         if partial:
             return library
 
@@ -56,6 +58,25 @@ def read_pe(file: BinaryIO, size: int, partial: bool, quick: bool, streamed_sha2
         if constants is None:
             return with_string_facts(library, file, 0, size)
         return with_string_facts(library, file, constants.offset, constants.size_in_file)
+
+
+def _with_symbols(library: Library, pe: Any, pinvokes: Iterable[tuple[str, str]], *, is_cut_short: bool) -> Library:
+    collector = SymbolCollector()
+    for module, function in pinvokes:
+        collector.add_import(function, module)
+    has_imports = tables.add_imports(pe, collector)
+    has_exports = not is_cut_short or _exports_precede_end_of_imports(pe)
+    if has_exports:
+        tables.add_exports(pe, collector)
+    library = collector.added_to(library, has_all_exports=has_exports)
+    if not has_imports:
+        return replace(library, symbols=None, undefined_symbols=None)
+    policy = load_policy()
+    calls: set[str] = set()
+    for imports in collector.imports():
+        if imports.library in library.imports and policy.systems.provides("win", imports.library):
+            calls.update(imports.names)
+    return replace(library, system_calls=tuple(sorted(calls.intersection(policy.watched_symbols.windows_functions))))
 
 
 def parse_head(head: bytes) -> Any | None:
@@ -123,8 +144,7 @@ def _is_managed(pe: Any) -> bool:
 
 
 def _arch(pe: Any) -> str:
-    machine = pe.FILE_HEADER.Machine
-    arch = _CPUS.get(machine, f"machine {machine:#x}")
+    arch = cpu_of_machine(pe.FILE_HEADER.Machine)
     # An ARM64X file loads in x64 processes too. Its CHPE metadata says so as well, but a partial read may lack that.
     if arch == "arm64" and any(section.name in _HYBRID_SECTIONS for section in sections(pe)):
         return ARM64X

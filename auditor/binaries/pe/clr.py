@@ -1,9 +1,10 @@
-"""The native modules that a .NET assembly calls: its ModuleRef table (ECMA-335, partition II, chapters 22 and 24).
+"""The native functions that a .NET assembly calls: its ModuleRef and ImplMap tables (ECMA-335, II.22 and II.24).
 
 dnfile reads it too, but goes on past damage, so that a broken assembly would read as one that calls nothing.
 """
 
 import struct
+from collections.abc import Iterator
 
 from auditor.binaries.bounds import bounded_count, string_at
 from auditor.errors import BinaryError
@@ -15,7 +16,7 @@ _Column = int | str | tuple[int, ...]
 _TYPE = (0x02, 0x01, 0x1B)
 _METHOD = (0x06, 0x0A)
 _ANYTHING = (6, 4, 1, 2, 8, 9, 10, 0, 14, 23, 20, 17, 26, 27, 32, 35, 38, 39, 40, 42, 44, 43)
-# The tables before ModuleRef, by number.
+# The tables up to ImplMap, by number.
 _TABLES: tuple[tuple[_Column, ...], ...] = (
     (2, "string", "guid", "guid", "guid"),  # Module
     ((0x00, 0x1A, 0x23, 0x01), "string", "string"),  # TypeRef
@@ -43,32 +44,40 @@ _TABLES: tuple[tuple[_Column, ...], ...] = (
     (2, "string", "blob"),  # Property
     (2, (0x06,), (0x14, 0x17)),  # MethodSemantics
     ((0x02,), _METHOD, _METHOD),  # MethodImpl
+    ("string",),  # ModuleRef
+    ("blob",),  # TypeSpec
+    (2, (0x04, 0x06), "string", (0x1A,)),  # ImplMap
 )
-_MODULE_REF = len(_TABLES)
+_MODULE_REF = 0x1A
+_IMPL_MAP = 0x1C
+_NUMBER_FORMATS = {2: "H", 4: "I"}
 _WIDE_HEAPS = {"string": 0x1, "guid": 0x2, "blob": 0x4}
 _EXTRA_WORD = 0x40
 _TABLES_HEADER = struct.Struct("<6xBxQ8x")
 
 
-def read_pinvokes(metadata: bytes) -> tuple[str, ...]:
+def read_pinvokes(metadata: bytes) -> tuple[tuple[str, ...], Iterator[tuple[str, str]]]:
+    """The modules; and each function, after its module."""
     streams = _streams(metadata)
     tables = streams.get("#~") or streams.get("#-")
     strings = streams.get("#Strings")
     if not tables or not strings:
         raise BinaryError("its .NET metadata has no tables or no names")
     layout = _TableLayout(tables)
-    count = bounded_count(layout.rows.get(_MODULE_REF, 0), "P/Invoke modules")
-    index_format = "H" if layout.width("string") == 2 else "I"
-    offsets = struct.unpack_from(f"<{count}{index_format}", tables, layout.start_of_module_refs())
+    bounded_count(layout.rows.get(_MODULE_REF, 0), "P/Invoke modules")
     heap = bytes(strings)
-    names = [string_at(heap, offset) for offset in offsets]
-    return tuple(name for name in names if name)
+    modules = [string_at(heap, offset) for [offset] in layout.entries(_MODULE_REF)]
+    named = {number: name for number, name in enumerate(modules, 1) if name}
+    calls = layout.entries(_IMPL_MAP)
+    functions = ((named[module], string_at(heap, offset)) for _, _, offset, module in calls if module in named)
+    return tuple(named.values()), functions
 
 
 class _TableLayout:
     """The tables lie end to end, and the width of a column depends on the size of what it points into."""
 
     def __init__(self, tables: memoryview) -> None:
+        self._tables = tables
         self._flags, present = _TABLES_HEADER.unpack_from(tables)
         table_numbers = [number for number in range(64) if present & (1 << number)]
         row_counts = struct.unpack_from(f"<{len(table_numbers)}I", tables, _TABLES_HEADER.size)
@@ -85,11 +94,18 @@ class _TableLayout:
             wide = most_rows >= 1 << (16 - tag_bits)
         return 4 if wide else 2
 
-    def start_of_module_refs(self) -> int:
+    def entries(self, number: int) -> Iterator[tuple[int, ...]]:
+        row = struct.Struct("<" + "".join(_NUMBER_FORMATS[self.width(column)] for column in _TABLES[number]))
+        start, size = self._start_of(number), self.rows.get(number, 0) * row.size
+        if size and start + size > len(self._tables):
+            raise BinaryError("its .NET metadata is cut short")
+        return row.iter_unpack(self._tables[start : start + size])
+
+    def _start_of(self, table: int) -> int:
         start = _TABLES_HEADER.size + 4 * len(self.rows)
         if self._flags & _EXTRA_WORD:
             start += 4
-        for number, columns in enumerate(_TABLES):
+        for number, columns in enumerate(_TABLES[:table]):
             row_bytes = sum(self.width(column) for column in columns)
             start += self.rows.get(number, 0) * row_bytes
         return start

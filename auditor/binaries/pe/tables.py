@@ -1,13 +1,14 @@
 """The tables of a Windows DLL. pefile maps addresses to offsets; its own table parsers go on past damage."""
 
+import re
 import struct
-from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from auditor import limits
 from auditor.binaries.bounds import CutShort, bounded_count
+from auditor.binaries.symbols import SymbolCollector
 from auditor.errors import BinaryError
-from auditor.policy import load_policy
 
 # The numbers of the data directories.
 EXPORTS = 0
@@ -21,12 +22,13 @@ _NAME_BYTES = 260
 _SECTION = struct.Struct("<8sIIII16x")
 # Each gives the address of the DLL's name.
 _DESCRIPTORS = {IMPORTS: struct.Struct("<12xI4x"), DELAY_IMPORTS: struct.Struct("<4xI24x")}
-# The addresses of an import's list of functions, of the DLL's name, and of the list that the loader fills.
-_IMPORT_DESCRIPTOR = struct.Struct("<I8xII")
+# The address of the list of functions. Some linkers write only the copy that the loader fills.
+_FUNCTION_LISTS = {IMPORTS: struct.Struct("<I12xI"), DELAY_IMPORTS: struct.Struct("<16xI12x")}
 _PE32_PLUS = 0x20B
 _HINT_BYTES = 2
-# The count of exported names, and the address of their list.
-_EXPORT_DIRECTORY = struct.Struct("<24xI4xI")
+# The first ordinal, the counts of functions and of names, and the addresses of their lists.
+_EXPORT_DIRECTORY = struct.Struct("<16x5I")
+_DECORATED = re.compile(rb"_(\w+)@\d+")
 # Ordinals have 16 bits.
 _MOST_FUNCTIONS = 1 << 16
 _VERSION_RESOURCE = 16
@@ -84,43 +86,33 @@ def imported_dlls(pe: Any, number: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def watched_system_calls(pe: Any) -> tuple[str, ...] | None:
-    """The watched functions among those taken from Windows, by a DLL or an API set. None when a name is blank."""
-    watched = load_policy().watched_symbols.windows_functions
-    found = set()
-    for count, name in enumerate(_system_calls(pe)):
-        if count > _MOST_FUNCTIONS:
-            raise BinaryError(f"it imports more than {_MOST_FUNCTIONS} functions")
-        if not name:
-            return None
-        if name in watched:
-            found.add(name)
-    return tuple(sorted(found))
+def add_imports(pe: Any, collector: SymbolCollector) -> bool:
+    """False when a name is blank, as it is where a partial read ended before it."""
+    for number in (IMPORTS, DELAY_IMPORTS):
+        for dll, name in _imported_functions(pe, number):
+            if not name:
+                return False
+            collector.add_import(name, dll)
+    return True
 
 
-def watched_exports(pe: Any) -> tuple[str, ...]:
-    """The names are sorted, and are found by bisection as GetProcAddress finds them."""
+def add_exports(pe: Any, collector: SymbolCollector) -> None:
     address = directory(pe, EXPORTS).address
     if not address:
-        return ()
-    count, names_address = _EXPORT_DIRECTORY.unpack(pe.get_data(address, _EXPORT_DIRECTORY.size))
-    if count > _MOST_FUNCTIONS:
+        return
+    header = pe.get_data(address, _EXPORT_DIRECTORY.size)
+    first_ordinal, function_count, name_count, functions, names = _EXPORT_DIRECTORY.unpack(header)
+    if max(function_count, name_count) > _MOST_FUNCTIONS:
         raise BinaryError(f"it exports more than {_MOST_FUNCTIONS} functions")
-    if count == 0:
-        return ()
-    name_addresses = struct.unpack(f"<{count}I", pe.get_data(names_address, 4 * count))
-
-    def name_at(name_address: int) -> bytes:
-        return bytes(pe.get_string_at_rva(name_address, _NAME_BYTES)) + b"\0"
-
-    found = set()
-    for start in load_policy().watched_symbols.export_starts:
-        index = bisect_left(name_addresses, start, key=name_at)
-        while index < count and name_at(name_addresses[index]).startswith(start):
-            found.add(name_at(name_addresses[index]).rstrip(b"\0").decode(errors="replace"))
-            index += 1
-    bounded_count(len(found), "exports with an entry point's name")
-    return tuple(sorted(found))
+    for ordinal, function in enumerate(_addresses(pe, functions, function_count), first_ordinal):
+        if function:
+            collector.add_export(b"#%d" % ordinal)
+    for name_address in _addresses(pe, names, name_count):
+        name = _name_at(pe, name_address)
+        collector.add_export(name)
+        # Java and .NET also try the name that 32-bit Windows makes of a function's own.
+        if decorated := _DECORATED.fullmatch(name):
+            collector.add_export(decorated[1])
 
 
 def file_version(pe: Any) -> str | None:
@@ -156,27 +148,29 @@ def _descriptors(pe: Any, number: int) -> Iterator[bytes]:
         yield descriptor
 
 
-def _system_calls(pe: Any) -> Iterator[str]:
+def _imported_functions(pe: Any, number: int) -> Iterator[tuple[str, str]]:
     entry = struct.Struct("<Q" if pe.OPTIONAL_HEADER.Magic == _PE32_PLUS else "<I")
     by_ordinal = 1 << (8 * entry.size - 1)
-    for descriptor in _descriptors(pe, IMPORTS):
-        lookup_list, dll_address, filled_list = _IMPORT_DESCRIPTOR.unpack(descriptor)
-        if not load_policy().systems.provides("win", _name_at(pe, dll_address)):
-            continue
-        address = lookup_list or filled_list
-        while True:
-            [function] = entry.unpack(pe.get_data(address, entry.size))
-            if function == 0:
-                break
+    count = 0
+    for dll, descriptor in zip(imported_dlls(pe, number), _descriptors(pe, number), strict=True):
+        address = next(filter(None, _FUNCTION_LISTS[number].unpack(descriptor)), 0)
+        while address and (function := entry.unpack(pe.get_data(address, entry.size))[0]):
+            count += 1
+            if count > _MOST_FUNCTIONS:
+                raise BinaryError(f"it imports more than {_MOST_FUNCTIONS} functions")
             if function & by_ordinal:
-                yield f"#{function - by_ordinal}"
+                yield dll, f"#{function - by_ordinal}"
             else:
-                yield _name_at(pe, function + _HINT_BYTES)
+                yield dll, _name_at(pe, function + _HINT_BYTES).decode(errors="replace")
             address += entry.size
 
 
-def _name_at(pe: Any, address: int) -> str:
-    return bytes(pe.get_string_at_rva(address, _NAME_BYTES) or b"").decode(errors="replace")
+def _addresses(pe: Any, address: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{count}I", pe.get_data(address, 4 * count)) if count else ()
+
+
+def _name_at(pe: Any, address: int) -> bytes:
+    return bytes(pe.get_string_at_rva(address, limits.NAME_BYTES) or b"")
 
 
 def _resource_child(pe: Any, address: int, wanted: int | None) -> int | None:

@@ -1,13 +1,17 @@
 """What Java and Android ask of a jar or an aar: its classes, and its JNI library where the loader looks."""
 
 import re
+from collections import defaultdict
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Fault, Outcomes
-from auditor.checks.formats import Roles, binding_fault
+from auditor.checks.base import QUICK, Fault, Outcomes, Unchecked
+from auditor.checks.formats import MOST_SYMBOLS, Roles, binding_fault, subjects_of
 from auditor.model.facts import NESTED
 from auditor.model.roles import CORE, JNI
 from auditor.policy import Policy
+from auditor.policy.declarations import is_among
+from auditor.policy.entry_points import EntryPoints
+from auditor.prose import listed
 
 _ABI = "(arm64-v8a|armeabi-v7a|x86_64|x86|riscv64)"
 
@@ -75,3 +79,32 @@ def class_faults(package: Artifact, policy: Policy) -> Outcomes:
             message=f"An older JVM throws UnsupportedClassVersionError. Compile with `--release {java.oldest}`.",
             subjects=("java",),
         )
+
+
+def native_method_faults(package: Artifact, known: EntryPoints) -> Outcomes:
+    """The JVM looks for a method's function in all the libraries that were loaded, which are those of one folder."""
+    folders = defaultdict(list)
+    for library in package.libraries:
+        folders[library.folder, library.arch].append(library)
+    methods = [each for each in package.manifest.native_methods if not is_among(each.name, known.optional)]
+    if package.quick and package.manifest.kind in ("jar", "aar") and package.libraries:
+        yield Unchecked("--quick does not read the native methods of Java's classes", QUICK)
+    for libraries in folders.values():
+        binding = next((each for each in libraries if "jni" in each.name.lower()), None)
+        tables = [each.symbols for each in libraries if each.symbols and each.symbols.exports is not None]
+        if binding is None or len(tables) < len(libraries):
+            continue
+        lacking = [
+            each for each in methods if not any(table.defines(name) for name in each.symbols for table in tables)
+        ]
+        if lacking:
+            yield Fault(
+                package,
+                binding,
+                declared="a function for each native method",
+                source="the classes in the package",
+                found=f"no {listed((each.symbols[0] for each in lacking), MOST_SYMBOLS)}",
+                message=f"Calling {lacking[0].name.rpartition('/')[2]} throws UnsatisfiedLinkError. "
+                "Take the classes and the JNI library from one build.",
+                subjects=subjects_of(each.name for each in lacking),
+            )

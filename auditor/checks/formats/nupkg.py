@@ -7,10 +7,14 @@ from collections import defaultdict
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import ort_dependencies
 from auditor.checks.base import Audit, Fault, Outcomes
+from auditor.checks.formats import MOST_SYMBOLS, subjects_of
+from auditor.loader.package import Linkage
 from auditor.model.library import Library
+from auditor.model.platforms import system_of
 from auditor.model.versions import numbers
 from auditor.policy import Policy
-from auditor.policy.declarations import package_matches
+from auditor.policy.declarations import is_among, package_matches
+from auditor.policy.entry_points import EntryPoints
 from auditor.prose import listed
 
 _NAMES_ORT = re.compile(r"(lib)?onnxruntime(\.dll|\.so|\.dylib)?", re.IGNORECASE)
@@ -31,6 +35,7 @@ _SERVED_BY_FOLDER = {
     r"-macos|(^|/)osx(-\w+)?(/|$)": ("macOS",),
     r"(^|/)linux(-\w+)*(/|$)": ("Linux",),
 }
+_SYSTEM_NAMES = {"win": "Windows", "linux": "Linux", "musl": "Linux", "osx": "macOS", "android": "Android"}
 MANAGED = ["*.Managed"]
 
 
@@ -57,6 +62,53 @@ def _systems_served(folder: str) -> tuple[str, ...]:
         if re.search(pattern, folder):
             return systems
     return ("Windows", "Linux", "macOS")
+
+
+def pinvoke_faults(linkage: Linkage, known: EntryPoints) -> Outcomes:
+    """The native libraries of a package, against the assemblies in it and in the dependencies that were given."""
+    package = linkage.artifact
+    assemblies = [each for owner in (package, *linkage.companions.given) for each in owner.libraries if each.managed]
+    builds = defaultdict(list)
+    for library in package.libraries:
+        if not library.managed and library.symbols and library.symbols.exports is not None:
+            builds[_module_name(library.name)].append(library)
+    for module, libraries in builds.items():
+        lacking = [_lacking(each, package.platform_of(each), module, assemblies) for each in libraries]
+        for library, names in zip(libraries, lacking, strict=True):
+            # Others often declare every platform's functions in one assembly, and call each only on its own.
+            if not package.product:
+                names = {name: by for name, by in names.items() if all(name in others for others in lacking)}
+            names = {name: by for name, by in names.items() if not is_among(name, known.optional)}
+            if names:
+                yield Fault(
+                    package,
+                    library,
+                    declared="a function for each P/Invoke",
+                    source=listed(names.values(), 2),
+                    found=f"no {listed(names, MOST_SYMBOLS)}",
+                    message="The call throws EntryPointNotFoundException. Take both files from one build.",
+                    subjects=subjects_of(names),
+                )
+
+
+def _lacking(library: Library, platform: str, module: str, assemblies: list[Library]) -> dict[str, str]:
+    """Each function that it does not export, with the assembly that calls it."""
+    lacking = {}
+    for assembly in assemblies:
+        if not library.symbols or _SYSTEM_NAMES.get(system_of(platform)) not in _systems_served(
+            assembly.folder.lower()
+        ):
+            continue
+        for calls in assembly.symbols.imports if assembly.symbols else ():
+            for name in calls.names if _module_name(calls.library) == module else ():
+                # On Windows .NET also tries the names for wide and for narrow text.
+                if not any(library.symbols.defines(name + ending) for ending in ("", "W", "A")):
+                    lacking[name] = assembly.name
+    return lacking
+
+
+def _module_name(name: str) -> str:
+    return re.sub(r"^lib|\.(dll|so|dylib)$", "", name.lower())
 
 
 def managed_package_absent(artifact: Artifact) -> Outcomes:

@@ -6,7 +6,9 @@ from typing import Literal
 
 from auditor.analysis.needs import Needs
 from auditor.compare.entries import Entry, Flaw
+from auditor.model.versions import numbers
 from auditor.policy import Policy
+from auditor.policy.declarations import majors_text
 from auditor.prose import listed
 from auditor.records import record
 
@@ -40,6 +42,11 @@ class Cell:
     @property
     def measured(self) -> bool:
         return self.builds[0].evidence.measured
+
+    @property
+    def raised_cuda(self) -> str:
+        """Such as 12.8+, where a build does not run with the first release of its major."""
+        return majors_text("cuda", (), max((build.evidence.cuda_minor for build in self.builds), key=numbers))
 
     @property
     def errors(self) -> list[Flaw]:

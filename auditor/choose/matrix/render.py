@@ -55,7 +55,10 @@ def table_of(header: list[str], rows: list[list[str]]) -> Grid:
 
 def _legend(matrix: Matrix) -> str:
     shown = "CUDA/cuDNN" if matrix.kind == "CUDA" else "the least glibc"
-    return f"A cell is {shown} and the verdict. {_LEGEND}"
+    minor = (
+        " 12.8+ is that minor or a later one of its major." if any(cell.raised_cuda for cell in matrix.cells) else ""
+    )
+    return f"A cell is {shown} and the verdict.{minor} {_LEGEND}"
 
 
 def _grid_header(matrix: Matrix) -> list[str]:
@@ -77,7 +80,7 @@ def _grid_rows(matrix: Matrix) -> list[list[str]]:
 
 def _brief(cell: Cell, matrix: Matrix) -> str:
     if matrix.kind == "CUDA":
-        needs = f"{_majors(cell.cuda)}/{_majors(cell.cudnn)}"
+        needs = f"{cell.raised_cuda or _majors(cell.cuda)}/{_majors(cell.cudnn)}"
     else:
         needs = listed((build.glibc for build in cell.builds if build.glibc), last=" or ") or "any"
     if cell.measured:
@@ -107,8 +110,8 @@ def _build_columns(cell: Cell, build: CellBuild) -> dict[str, str]:
         "channel": cell.channel,
         "package": cell.package.rpartition(":")[2],
         "platform": build.platform,
-        "CUDA": _majors(build.evidence.cuda),
-        "cuDNN": _majors(build.evidence.cudnn, otherwise="-"),
+        "CUDA": _least(build.evidence.cuda_minor) or _majors(build.evidence.cuda),
+        "cuDNN": _least(build.evidence.cudnn_minor) or _majors(build.evidence.cudnn, otherwise="-"),
         "glibc": build.glibc,
         "GPUs": build.gpus,
         "verdict": _loud(build.verdict),
@@ -123,6 +126,10 @@ def _errors(matrix: Matrix) -> list[str]:
             platforms = listed(build.platform for build in cell.builds if flaw in build.evidence.flaws)
             lines.append(f"{cell.package} {cell.release} ({cell.channel or 'no channel'}, {platforms}): {flaw}")
     return lines
+
+
+def _least(minor: str) -> str:
+    return f"{minor}+" if minor else ""
 
 
 def _majors(majors: tuple[int, ...], otherwise: str = "?") -> str:

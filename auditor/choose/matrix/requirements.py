@@ -10,6 +10,7 @@ from auditor.compare.entries import Entry
 from auditor.errors import UsageError
 from auditor.model.versions import Version, nearest
 from auditor.policy import Policy
+from auditor.policy.declarations import majors_text
 from auditor.prose import listed
 from auditor.records import record
 from auditor.reports.document import Document, Grid, Heading, Paragraph, View
@@ -28,6 +29,8 @@ class PackageNeeds:
     basis: str
     cuda: tuple[int, ...]
     cudnn: tuple[int, ...]
+    cuda_minor: str
+    cudnn_minor: str
     tensorrt: tuple[int, ...]
     driver: str
     glibc: str
@@ -103,6 +106,8 @@ def _needs(entry: Entry, policy: Policy) -> PackageNeeds:
         basis=entry.basis,
         cuda=cuda,
         cudnn=entry.majors("cudnn"),
+        cuda_minor=entry.cuda_minor,
+        cudnn_minor=entry.cudnn_minor,
         tensorrt=tensorrt,
         driver=policy.nvidia.driver_for_cuda(cuda),
         glibc=entry.least_glibc,
@@ -138,8 +143,8 @@ def _columns(needs: PackageNeeds) -> dict[str, str]:
         "package": f"{name} ERROR" if needs.errors else name,
         "channel": needs.channel,
         "platform": listed(needs.platforms, 20),
-        "CUDA": listed(needs.cuda, last=" or "),
-        "cuDNN": listed(needs.cudnn, last=" and "),
+        "CUDA": majors_text("cuda", needs.cuda, needs.cuda_minor),
+        "cuDNN": majors_text("cudnn", needs.cudnn, needs.cudnn_minor),
         "TensorRT": listed(needs.tensorrt, last=" and "),
         "driver": "; ".join([needs.driver, *needs.gpu_drivers]),
         "glibc": needs.glibc,

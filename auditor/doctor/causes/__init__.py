@@ -8,10 +8,11 @@ from auditor.doctor import remedies
 from auditor.doctor.causes.hardware import hardware_causes
 from auditor.doctor.causes.layout import layout_causes
 from auditor.doctor.causes.nvidia import NvidiaInventory, mark_whereabouts, nvidia_causes
+from auditor.doctor.causes.symbols import mark_lacking, symbol_causes
 from auditor.doctor.causes.system import interpreter_causes, no_c_library, system_causes
 from auditor.doctor.context import Context
-from auditor.doctor.loader import Load
 from auditor.doctor.results import Cause, OtherBuild
+from auditor.loader.walk import Load
 from auditor.model.facts import Problem
 from auditor.model.roles import PROVIDER
 from auditor.prose import listed
@@ -53,12 +54,14 @@ def _outcomes(context: Context) -> Iterator[Outcome]:
     inventory = NvidiaInventory(context)
     for load in context.loads:
         mark_whereabouts(context, inventory, load)
+        mark_lacking(load)
         if context.is_required(load):
             for link in load.links:
                 if link.node.state == "unread":
                     yield Problem(link.node.path, link.node.detail)
             yield from nvidia_causes(context, inventory, load)
             yield from system_causes(context, load)
+            yield from symbol_causes(context, load)
         elif not load.succeeds and load.module.role.startswith(PROVIDER):
             yield _optional(load)
     yield from hardware_causes(context)
@@ -66,6 +69,6 @@ def _outcomes(context: Context) -> Iterator[Outcome]:
 
 def _optional(load: Load) -> Cause:
     name = load.module.role.removeprefix(PROVIDER)
-    lacking = listed((link.node.name for link in load.faults if not link.node.late), _MOST_NAMES)
+    lacking = listed((link.node.name for link in load.faults if not link.node.late), _MOST_NAMES) or "undefined symbols"
     message = f"The {name} provider would not load ({lacking}). That matters only if you use it: --provider {name}."
     return Cause("optional-provider", message, member=load.module.name, severity="note")

@@ -6,9 +6,9 @@ from auditor.analysis.findings import Skipped
 from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
 from auditor.doctor.context import Context
-from auditor.doctor.library_cache import Module
-from auditor.doctor.loader import Process
 from auditor.doctor.results import Cause, Step
+from auditor.loader.search import Module
+from auditor.loader.walk import Process
 from auditor.model.roles import CUDA_PROVIDER
 from auditor.model.versions import numbers
 from auditor.policy.gpus import Gpu, Targets, gaps_in_words

@@ -13,8 +13,8 @@ from auditor.doctor.context import Context
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import windows_folders
 from auditor.doctor.install import NPM_PACKAGE, Distribution, needs_bridge
-from auditor.doctor.library_cache import Module
 from auditor.doctor.results import Cause, Step
+from auditor.loader.search import Module
 from auditor.model.roles import CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER, role_of_name
 from auditor.model.versions import numbers
 from auditor.prose import listed

@@ -12,9 +12,8 @@ from auditor.doctor import remedies
 from auditor.doctor.context import Context
 from auditor.doctor.discovery.walk import walk_without_caches
 from auditor.doctor.host.folders import pip_folders, searched_files, toolkit_folders
-from auditor.doctor.library_cache import true_identity
-from auditor.doctor.loader import Link, Load
-from auditor.doctor.results import ABSENT, Cause, Step
+from auditor.doctor.results import Cause, Step
+from auditor.loader.walk import ABSENT, Link, Load, true_identity
 from auditor.policy.declarations import TOPIC_NAMES
 from auditor.policy.nvidia import Family, NvidiaLibrary
 from auditor.prose import listed

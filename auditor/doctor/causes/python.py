@@ -9,8 +9,8 @@ from auditor.doctor.commands import PythonTool, argument, make_environment_again
 from auditor.doctor.context import Context
 from auditor.doctor.host.environments import has_lost_its_python
 from auditor.doctor.install import Python
-from auditor.doctor.library_cache import Module
 from auditor.doctor.results import Cause, Step
+from auditor.loader.search import Module
 from auditor.model.filenames import tag_python
 from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import CUDA_PROVIDER, PYTHON

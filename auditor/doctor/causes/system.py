@@ -7,10 +7,10 @@ from auditor.doctor import remedies
 from auditor.doctor.causes.nvidia import absent_nvidia
 from auditor.doctor.context import Context
 from auditor.doctor.host.folders import configured_folders
-from auditor.doctor.library_cache import Module
-from auditor.doctor.loader import Link, Load, Process
 from auditor.doctor.results import Cause, Step
 from auditor.doctor.search import REDISTRIBUTABLE
+from auditor.loader.search import Module
+from auditor.loader.walk import Link, Load, Process
 from auditor.model.library import VersionNeed, newest_need
 from auditor.model.roles import CORE, SHARED, role_of_name
 from auditor.model.versions import numbers
@@ -24,7 +24,9 @@ def system_causes(context: Context, load: Load) -> Iterator[Cause]:
     told_by_nvidia = [absent.link for absent in absent_nvidia(context, load)]
     for link in load.faults:
         if link.node.state == "too-old":
-            yield _too_old(context, link)
+            # Without a version, it is a symbol that is lacking.
+            if link.lacking:
+                yield _too_old(context, link)
         elif link.node.state == "damaged":
             yield _damaged(link)
         elif link not in told_by_nvidia and not link.node.late and not _is_told_by_layout(context, link):
@@ -86,7 +88,13 @@ def _missing(context: Context, link: Link) -> Cause:
     message = f"{link.importer.name} imports {name}, which the loader does not find"
     if link.node.detail:
         message += f" ({link.node.detail})"
-    return Cause("library-missing", f"{message}.", (_supply(context, name),), member=name, needed=name, found="nothing")
+    steps = [_supply(context, name)]
+    program = context.install.program
+    as_program = program and Process(context.search, context.library_cache).resolve(name, [program]).node
+    if program and as_program and as_program.detail == "RUNPATH":
+        message += f". The RUNPATH of {program.name} leads to it, but serves only that program's own imports"
+        steps.insert(0, Step(f"Link {link.importer.name} with a RUNPATH of its own, such as -Wl,-rpath,'$ORIGIN'."))
+    return Cause("library-missing", f"{message}.", remedies.either(*steps), member=name, needed=name, found="nothing")
 
 
 def _supply(context: Context, name: str) -> Step:

@@ -14,7 +14,7 @@ from auditor.doctor.discovery.pythons import (
     is_pyinstaller_program,
     site_of,
 )
-from auditor.doctor.discovery.reader import InstallReader, imports_core
+from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.discovery.walk import Sightings, look_under
 from auditor.doctor.error_text import LOG_SUFFIXES, stdin_hint
 from auditor.doctor.host import Host
@@ -106,7 +106,7 @@ def _in_file(reader: InstallReader, path: PurePath) -> list[Install]:
         # A renamed copy is known by its soname.
         role = given.role
     beside = [file for file in host.entries(path.parent) if role_of_name(file.name)]
-    is_bystander = given and not role and not imports_core(given)
+    is_bystander = given and not role and not reader.needs_core(given)
     if role == ASSEMBLY or is_bystander:
         return _in_application_of(reader, path, has_ort_beside=bool(beside))
     found = in_applications(reader, path.parent, Sightings(libraries=beside), given)

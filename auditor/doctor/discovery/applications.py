@@ -9,13 +9,12 @@ from pathlib import PurePath
 
 from auditor.doctor.discovery.archives import in_found_archives
 from auditor.doctor.discovery.pythons import in_site, is_frozen
-from auditor.doctor.discovery.reader import InstallReader, imports_core
+from auditor.doctor.discovery.reader import InstallReader
 from auditor.doctor.discovery.walk import Sightings
 from auditor.doctor.host import Host
 from auditor.doctor.install import NPM_PACKAGE, Install
-from auditor.doctor.library_cache import Module
-from auditor.doctor.loader import Process
-from auditor.doctor.search import SYSTEM_FOLDER, search_for
+from auditor.doctor.search import SYSTEM_FOLDER
+from auditor.loader.search import Module
 from auditor.model.roles import ASSEMBLY, CORE, role_of_name
 
 # As a key. The same name stands in lower case as the value of `path`.
@@ -143,7 +142,7 @@ def _in_native_folders(
     modules = [program for program in programs if program.role and program not in modules] + modules
     installs = reader.installs(top, [module for module in modules if module.role != ASSEMBLY])
     for program in programs:
-        if program.role or not imports_core(program):
+        if program.role or not reader.needs_core(program):
             continue
         install = _copy_for(reader, program, installs)
         if install not in installs:
@@ -170,12 +169,17 @@ def _copy_for(reader: InstallReader, program: Module, installs: Sequence[Install
 
 
 def _folder_reached(reader: InstallReader, program: Module) -> PurePath | None:
-    """Where the loader finds the core for a program, unless that is Windows' own."""
-    host = reader.host
-    alone = Install(runtime="native", folder=program.path.parent, program=program)
-    process = Process(search_for(host, alone, program.library.arch), reader.library_cache)
+    """Where the loader finds the core for a program, unless that is Windows' own.
+
+    For one that gets it through another library, also where it lies out of that library's reach.
+    """
+    process = reader.process_of(program)
     for link in process.open(program).links:
-        is_windows_own = host.windows and link.node.detail == SYSTEM_FOLDER
+        if role_of_name(link.node.name) == CORE and not link.module and link.importer != program:
+            if reader.library_cache.locate(link.importer.path.parent / link.node.name):
+                return link.importer.path.parent
+            link = process.resolve(link.node.name, [program])
+        is_windows_own = reader.host.windows and link.node.detail == SYSTEM_FOLDER
         if link.module and link.module.role == CORE and not is_windows_own:
             return link.module.path.parent
     return None

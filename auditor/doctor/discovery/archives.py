@@ -12,10 +12,10 @@ from auditor.doctor.discovery.walk import APP_ARCHIVES
 from auditor.doctor.discovery.zipped import AppArchive, open_archive
 from auditor.doctor.host.disk import ORT_MARK
 from auditor.doctor.install import Install
-from auditor.doctor.library_cache import Module
 from auditor.errors import BinaryError, ReadError, describe
 from auditor.extractors import java, read_contents
 from auditor.extractors.tree import Tree
+from auditor.loader.search import Module
 from auditor.model.facts import Contents, Problem
 from auditor.model.filenames import companion, parse_file_name
 from auditor.model.library import Library

@@ -24,10 +24,10 @@ from auditor.doctor.host.environments import (
     with_foreign_site,
 )
 from auditor.doctor.install import Distribution, Install, Python, RecordRow
-from auditor.doctor.library_cache import Module
 from auditor.extractors import wheel
 from auditor.extractors.archives.members import chunks_of
 from auditor.extractors.tree import Tree
+from auditor.loader.search import Module
 from auditor.model.versions import numbers
 
 _DISTRIBUTION = re.compile(r"(onnxruntime|ort_nightly)\w*-.*\.dist-info", re.IGNORECASE)

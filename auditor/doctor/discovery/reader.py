@@ -8,8 +8,11 @@ from pathlib import PurePath
 from auditor.analysis.needs import platform_of
 from auditor.doctor.host import Host
 from auditor.doctor.install import Install, Runtime, needs_bridge
-from auditor.doctor.library_cache import LibraryCache, Module
+from auditor.doctor.library_cache import LibraryCache
+from auditor.doctor.search import search_for
 from auditor.errors import BinaryError, ReadError, describe
+from auditor.loader.search import Module
+from auditor.loader.walk import Process
 from auditor.model.facts import Problem
 from auditor.model.platforms import folder_platform, system_of
 from auditor.model.roles import ASSEMBLY, CORE, JNI, LOADERS, NODE, role_of_name
@@ -64,6 +67,18 @@ class InstallReader:
             return None
         return Module(file, usable[0])
 
+    def process_of(self, program: Module) -> Process:
+        alone = Install(runtime="native", folder=program.path.parent, program=program)
+        search = search_for(self.host, alone, self.library_cache, program.library.arch)
+        return Process(search, self.library_cache)
+
+    def needs_core(self, program: Module) -> bool:
+        """By itself, or through the libraries that it imports."""
+        return any(
+            role_of_name(link.node.name) == CORE and not link.node.late
+            for link in self.process_of(program).open(program).links
+        )
+
     def install(self, runtime: Runtime, folder: PurePath, modules: Sequence[Module]) -> Install:
         """The copy in one folder."""
         fitting = self._fitting(modules)
@@ -104,10 +119,6 @@ class InstallReader:
         if self.host.system == "musl" and module.library.format == "elf" and not module.library.system:
             return True
         return system_of(platform_of(module.library)) == self.host.system
-
-
-def imports_core(module: Module) -> bool:
-    return any(role_of_name(name) == CORE for name in module.library.imports)
 
 
 def _runtime(modules: Sequence[Module]) -> Runtime:

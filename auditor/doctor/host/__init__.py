@@ -8,16 +8,20 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path, PurePath
+from typing import Literal
 
+from auditor.binaries import read_libraries
 from auditor.doctor.host.description import Host
 from auditor.doctor.host.environments import active_environments
 from auditor.doctor.host.folders import pip_folders, searched_files
-from auditor.errors import UsageError
+from auditor.errors import ReadError, UsageError
 from auditor.model.platforms import parse_platform
+from auditor.model.versions import numbers
 from auditor.policy import Policy, load_policy
 from auditor.policy.gpus import Gpu, find_gpu
+from auditor.policy.nvidia import NvidiaLibrary
 from auditor.records import record
 
 __all__ = ["Host", "Machine", "this_host", "this_machine"]
@@ -34,6 +38,11 @@ class Machine:
     # The majors that the loader or pip's packages offer, oldest first.
     cuda: tuple[int, ...]
     cudnn: tuple[int, ...]
+    # By family and major, the newest minor whose functions they have, such as 12.3.
+    minors: dict[tuple[str, int], str] = field(default_factory=dict)
+
+    def releases(self, family: Literal["cuda", "cudnn"]) -> tuple[int | str, ...]:
+        return tuple(self.minors.get((family, major), major) for major in getattr(self, family))
 
 
 def this_host(policy: Policy | None = None) -> Host:
@@ -66,12 +75,15 @@ def machine_of(host: Host, site_packages: Sequence[PurePath]) -> Machine:
         files += host.entries(folder)
     cuda: set[int] = set()
     cudnn: set[int] = set()
+    minors: dict[tuple[str, int], str] = {}
     for file in files:
         library = host.policy.nvidia.identify(file.name)
-        if library and library.stem in ("cudart", "cublas"):
-            cuda |= library.majors
-        elif library and library.stem == "cudnn":
-            cudnn |= library.majors
+        if not library or library.stem not in ("cudart", "cublas", "cudnn"):
+            continue
+        (cudnn if library.family == "cudnn" else cuda).update(library.majors)
+        if "." in (minor := _minor_of(host, file, library)):
+            key = library.family, numbers(minor)[0]
+            minors[key] = max(minor, minors.get(key, minor), key=numbers)
     return Machine(
         platform=host.platform,
         glibc=host.glibc,
@@ -80,7 +92,16 @@ def machine_of(host: Host, site_packages: Sequence[PurePath]) -> Machine:
         gpus=host.gpus,
         cuda=tuple(sorted(cuda)),
         cudnn=tuple(sorted(cudnn)),
+        minors=minors,
     )
+
+
+def _minor_of(host: Host, file: PurePath, named: NvidiaLibrary) -> str:
+    """Empty for a file that cannot be read."""
+    with suppress(OSError, ReadError), host.disk.open(file) as opened:
+        for library in read_libraries(opened, partial=True):
+            return host.policy.nvidia.release_of(named, library)
+    return ""
 
 
 def _this_platform() -> str:

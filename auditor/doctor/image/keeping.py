@@ -34,6 +34,7 @@ _DOCUMENT = re.compile(
         | (onnxruntime|ort_nightly)[^/]*\.dist-info/[A-Z]+
         | onnxruntime/(__init__|capi/\w+)\.py
         | onnxruntime-node/package\.json
+        | libcudnn\.so[\d.]*
     )$""",
     re.VERBOSE,
 )
@@ -112,7 +113,7 @@ class Kept:
             self._keep_jar(number, reader, size)
         elif is_orts and role_of_name(path) and _may_be_for_linux(path):
             self._keep_library(number, role_of_name(path), reader, size)
-        elif (is_orts or path.endswith(_DOCUMENT_ENDINGS)) and _is_document(entry):
+        elif (is_orts or "libcudnn.so" in path or path.endswith(_DOCUMENT_ENDINGS)) and _is_document(entry):
             self.keep_whole(number, reader, size)
         elif size >= _SMALLEST_ELF and reader.peek(len(ELF_MAGIC)) == ELF_MAGIC:
             self._keep_for_loader(number, reader, size)

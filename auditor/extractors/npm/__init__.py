@@ -63,6 +63,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
         name=name,
         version=version,
         dependencies=tuple(Dependency(key, str(value)) for key, value in needed.items()),
+        other_dependencies=tuple(_other_dependencies(package)),
         claims=(Claim("version", version, path),),
         defects=(*defects, *followed.defects),
         outside_imports=tuple(dict.fromkeys(each for each in followed.outside if each.name not in provided)),
@@ -164,12 +165,15 @@ def _install_scripts(path: str, package: dict[str, Any]) -> Iterator[str]:
             yield _beside(path, command[1])
 
 
-def _provided(tree: Tree, path: str, package: dict[str, Any]) -> set[str]:
-    """The packages that are at hand after an install, other than those in `dependencies`."""
-    provided = {package["name"]}
+def _other_dependencies(package: dict[str, Any]) -> Iterator[Dependency]:
     for field in ("peerDependencies", "optionalDependencies"):
         if isinstance(package.get(field), dict):
-            provided.update(package[field])
+            yield from (Dependency(name, str(wanted)) for name, wanted in package[field].items())
+
+
+def _provided(tree: Tree, path: str, package: dict[str, Any]) -> set[str]:
+    """The packages that are at hand after an install, other than those in `dependencies`."""
+    provided = {package["name"], *(each.name for each in _other_dependencies(package))}
     bundled = re.compile(rf"{re.escape(_beside(path, 'node_modules'))}/((@[^/]+/)?[^/]+)/package\.json")
     for member in tree.files:
         match = bundled.fullmatch(member)
