@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from auditor.analysis.artifacts import Artifact
@@ -212,7 +213,7 @@ def _symbol_faults(linkage: Linkage, binding: Binding | None) -> Outcomes:
         library,
         declared="every symbol that it imports is defined",
         found=f"undefined: {listed((each.name for each in undefined), MOST_SYMBOLS)}",
-        evidence=listed((_why(each, lenders.get(each.name)) for each in undefined[:MOST_SYMBOLS]), last="; "),
+        evidence=_evidence(undefined, lenders),
         message=message,
         subjects=subjects_of(each.name for each in undefined),
         severity="error" if fatal else "warning",
@@ -229,14 +230,18 @@ def _unlinked_definer(linkage: Linkage, importer: Library, unbound: Unbound) -> 
     return ""
 
 
-def _why(unbound: Unbound, lender: str | None) -> str:
-    if lender:
-        return f"{lender} defines it, and is not imported"
-    if unbound.lookup.why:
-        return f"{unbound.name} {unbound.lookup.why}"
-    if unbound.library:
-        return f"{base_name(unbound.library)} does not export it"
-    return "no library that it loads defines it, nor does the program"
+def _evidence(undefined: list[Unbound], lenders: dict[str, str]) -> str:
+    """Symbols that fail for one reason share it."""
+    names = defaultdict(list)
+    for each in undefined[:MOST_SYMBOLS]:
+        if lenders.get(each.name):
+            why = f"only in {lenders[each.name]}, which it does not import"
+        elif each.library:
+            why = each.lookup.why or f"not in {base_name(each.library)}"
+        else:
+            why = each.lookup.why or "in none of its imports, nor in the program"
+        names[why].append(each.name)
+    return "; ".join(why if len(names) == 1 else f"{listed(its)}: {why}" for why, its in names.items())
 
 
 def _failure(library: Library) -> str:

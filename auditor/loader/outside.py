@@ -34,7 +34,7 @@ class Lookup(NamedTuple):
     """Whether something defines a symbol."""
 
     defines: Literal["yes", "unknown", "no"]
-    # For unknown: what might. For no: the rest of a sentence that starts with the symbol, where more can be said.
+    # For unknown: what might. For no, where more can be said: such as "not in Python 3.11".
     why: str = ""
 
 
@@ -186,7 +186,7 @@ class Outside:
         if not since:
             return Lookup("unknown", f"a newer {maker}")
         if is_later_minor(since, floor):
-            return Lookup("no", f"is not in {maker} {floor} (it came with {since})")
+            return Lookup("no", f"not in {maker} {floor} (it came with {since})")
         return YES
 
     def _in_table(self, table: str, library: str, name: str) -> Lookup:
@@ -204,14 +204,14 @@ class Outside:
         floor = self.floors.get(family)
         if floor and numbers(since) > numbers(floor):
             label = _FAMILY_NAMES.get(family, f"{family}_")
-            return Lookup("no", f"is not in {label}{floor}" + ("" if table == "msvc" else f" (it came with {since})"))
+            return Lookup("no", f"not in {label}{floor}" + ("" if table == "msvc" else f" (it came with {since})"))
         return YES
 
     def _in_no_known_msvc(self, library: str) -> Lookup:
         known, floor = symbol_table("msvc"), self.floors.get("MSVC")
         is_covered = self.cpu == "x64" and library.lower() in known.libraries
         if is_covered and floor and numbers(floor) <= numbers(known.releases[-1]):
-            return Lookup("no", f"is not in Visual C++ runtime {floor}")
+            return Lookup("no", f"not in Visual C++ runtime {floor}")
         # The names of C++ differ by CPU, so on another one this says nothing.
         return Lookup("unknown", "a newer Visual C++ runtime") if is_covered else YES
 
@@ -226,11 +226,11 @@ class Outside:
             return YES
         later = [each for each in (group.releases if group else ()) if numbers(each) > numbers(python)]
         is_new = group is not None and later and later[0] == group.releases[0]
-        return Lookup("no", f"is not in Python {python}" + (f" (it came with {later[0]})" if is_new else ""))
+        return Lookup("no", f"not in Python {python}" + (f" (it came with {later[0]})" if is_new else ""))
 
     def _in_node(self, name: str) -> Lookup:
         known = symbol_table("node")
         # On Windows a name of C++ starts so, and is V8's or Node's own.
         if known.group_of("node", name) or name.startswith((*known.others, "?")):
             return YES
-        return Lookup("no", "is no part of Node-API") if name.startswith(("napi_", "node_api_")) else NO
+        return Lookup("no", "no part of Node-API") if name.startswith(("napi_", "node_api_")) else NO

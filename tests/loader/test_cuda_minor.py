@@ -56,7 +56,7 @@ def test_a_saved_report_keeps_it_and_a_declaration_announces_it(cli, tmp_path):
 @pytest.mark.parametrize(("cuda", "errors"), [("12", 0), ("12.x", 0), ("v12.3.1", 1), ("12.8", 0)])
 def test_a_declared_minor_must_do(tmp_path, cuda, errors):
     findings = found("unresolved-import", jar(tmp_path, NEW), cuda=cuda)
-    assert [each.evidence for each in findings] == [f"{NEW} is not in CUDA 12.3 (it came with 12.8)"] * errors
+    assert [each.evidence for each in findings] == ["not in CUDA 12.3 (it came with 12.8)"] * errors
 
 
 def test_a_configuration_can_require_it(tmp_path):

@@ -60,10 +60,10 @@ def test_the_runtime_and_the_python_that_a_wheel_promises(tmp_path, name, needed
 @pytest.mark.parametrize(
     ("symbol", "why", "later"),
     [
-        ("PyErr_GetRaisedException", "is not in Python 3.11 (it came with 3.12)", {"python": "3.12"}),
+        ("PyErr_GetRaisedException", "not in Python 3.11 (it came with 3.12)", {"python": "3.12"}),
         (
             "__libc_single_threaded",
-            "is not in glibc 2.28 (it came with 2.32)",
+            "not in glibc 2.28 (it came with 2.32)",
             {"platform_tag": "manylinux_2_34_x86_64"},
         ),
     ],
@@ -71,7 +71,7 @@ def test_the_runtime_and_the_python_that_a_wheel_promises(tmp_path, name, needed
 def test_a_later_promise_has_it(tmp_path, symbol, why, later):
     module = elf(MODULE, needed=C_ONLY, undefined=[symbol])
     [finding] = found(RULE, wheel_with(tmp_path, MODULE, module, platform_tag="manylinux_2_28_x86_64"))
-    assert finding.evidence == f"{symbol} {why}"
+    assert finding.evidence == why
     assert undefined(wheel_with(tmp_path, MODULE, module, **later)) == []
 
 
@@ -252,7 +252,7 @@ def test_a_library_that_is_shipped_and_not_imported(tmp_path):
     helper = {"onnxruntime/capi/libhelp.so": elf("libhelp.so", exports=["help"])}
     others = {"onnxruntime/capi/libuser.so": elf("libuser.so", undefined=["help"])}
     [finding] = found(RULE, ort_wheel(tmp_path, "1.31.1", changes=helper | others))
-    assert (finding.severity, finding.evidence) == ("warning", "libhelp.so defines it, and is not imported")
+    assert (finding.severity, finding.evidence) == ("warning", "only in libhelp.so, which it does not import")
     assert undefined(ort_wheel(tmp_path, "1.31.1", changes=helper | {MODULE: elf(MODULE, undefined=["help"])})) == [
         "help"
     ]

@@ -77,7 +77,7 @@ def _undefined(context: Context, importer: Module, unbound: list[Unbound]) -> Ca
     else:
         message = f"{importer.name} imports {_names(unbound)}, which nothing in the process defines."
         if first.lookup.why:
-            message += f" {first.name} {first.lookup.why}."
+            message += f" {first.name} is {first.lookup.why}."
     return Cause("unresolved-import", message, (remedy,), member=importer.name, needed=_names(unbound), found="nothing")
 
 
