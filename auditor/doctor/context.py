@@ -110,6 +110,8 @@ class Context:
             package=install.package,
             floors={"GLIBC": self.host.glibc or ""},
             python=install.python.version if install.python else ModuleTag.of(module.name).python,
+            # An absent providers_shared has a finding of its own.
+            has_ort=module.role.startswith(PROVIDER) and not install.module(SHARED),
             unknown_packages=("a dependency",) if install.in_conda_package else (),
         )
         return BoundLoad.of(process.open(module, hidden, late), process, outside)

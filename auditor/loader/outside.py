@@ -87,6 +87,8 @@ class Outside:
     python: str = ""
     # What the package's own code loads first, for all to use.
     preloads: tuple[str, ...] = ()
+    # Whether ORT is loaded from elsewhere, and offers what a provider takes from providers_shared.
+    has_ort: bool = False
     # The packages that are installed with it and may put anything into the process.
     unknown_packages: tuple[str, ...] = ()
 
@@ -152,7 +154,8 @@ class Outside:
     def in_program(self, name: str) -> Lookup:
         program = self.policy.linking.programs[self.program]
         declared = [pattern for row in self._supplied if not row.libraries for pattern in row.defines]
-        if is_among(name, (*program.defines, *declared)):
+        of_ort = self.policy.linking.ort_names if self.has_ort else ()
+        if is_among(name, (*program.defines, *declared, *of_ort)):
             return YES
         return self._in_table(program.table, "", name) if program.table else NO
 

@@ -262,6 +262,7 @@ class _Linker:
             floors=floors,
             python=ModuleTag.of(library.name, library.imports).python or oldest_python(artifact.tags),
             preloads=artifact.manifest.preloads,
+            has_ort=self._companions.brings_ort,
         )
         if is_orts_own(artifact, library):
             return outside

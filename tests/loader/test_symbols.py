@@ -217,6 +217,13 @@ def test_what_a_provider_may_take_with_no_version(tmp_path, symbol, is_defined):
     assert undefined(wheel_with(tmp_path, CUDA, provider, cuda=13)) == ([] if is_defined else [symbol])
 
 
+def test_a_provider_that_is_checked_without_its_package(tmp_path):
+    (tmp_path / CUDA).write_bytes(elf(CUDA, needed=["libfoo.so.1"], undefined=["Provider_GetHost"]))
+    assert [each.severity for each in found(RULE, tmp_path / CUDA)] == ["warning"]
+    (tmp_path / CUDA).write_bytes(elf(CUDA, undefined=["Provider_GetHost", ABSL]))
+    assert undefined(tmp_path / CUDA) == [ABSL]
+
+
 def test_a_version_must_have_the_symbol_too(tmp_path):
     jni = elf(JNI, symbols={"libonnxruntime.so.1:VERS_1.22.0": ["OrtGetApiBase", "OrtOfAnotherBuild"]})
     assert undefined(ort_jar(tmp_path, "1.22.0", changes={JNI: jni})) == ["OrtOfAnotherBuild"]
