@@ -1,0 +1,1 @@
+"""Compares ort-audit's verdict on imports with that of real loaders."""
