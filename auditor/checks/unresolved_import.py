@@ -8,7 +8,7 @@ from auditor.checks.base import OVER_LIMIT, QUICK, Audit, Fault, Outcomes, Rule,
 from auditor.checks.formats import MOST_SYMBOLS, subjects_of
 from auditor.checks.formats.native import import_library_faults, install_name_faults
 from auditor.checks.formats.nupkg import ort_names, unserved_systems
-from auditor.loader.binding import Binding, Unbound
+from auditor.loader.binding import Unbound
 from auditor.loader.package import OUT_OF_REACH, Linkage, Linked, is_orts_own
 from auditor.loader.search import OWN_FOLDER, base_name
 from auditor.loader.walk import Link
@@ -52,7 +52,7 @@ def _check(audit: Audit) -> Outcomes:
             absent = list(judge.faults(linked))
             yield from absent
             yield from _lacking_versions(artifact, linked)
-            yield from _symbol_faults(linkage, linked.binding)
+            yield from _symbol_faults(artifact, linked)
             if not absent:
                 yield from _left_unchecked(linkage, linked)
         for library in artifact.libraries:
@@ -183,10 +183,10 @@ def _lacking_versions(artifact: Artifact, linked: Linked) -> Outcomes:
         )
 
 
-def _symbol_faults(linkage: Linkage, binding: Binding | None) -> Outcomes:
+def _symbol_faults(artifact: Artifact, linked: Linked) -> Outcomes:
+    library, binding = linked.library, linked.binding
     if binding is None:
         return
-    artifact, library = linkage.artifact, binding.module.library
     if binding.never_loaded:
         yield Fault(
             artifact,
@@ -199,11 +199,8 @@ def _symbol_faults(linkage: Linkage, binding: Binding | None) -> Outcomes:
     if not binding.undefined:
         return
     # Code outside ORT may first load another of its libraries for all to use, which cannot be seen.
-    lenders = (
-        {} if role_of(library) else {each.name: _unlinked_definer(linkage, library, each) for each in binding.undefined}
-    )
-    fatal = [each for each in binding.failures if not lenders.get(each.name)]
-    undefined = sorted(binding.undefined, key=lambda each: (bool(lenders.get(each.name)), not each.lookup.why))
+    fatal = [each for each in binding.failures if role_of(library) or each.name not in linked.unimported]
+    undefined = sorted(binding.undefined, key=lambda each: (each.name in linked.unimported, not each.lookup.why))
     if fatal:
         message = f"It fails with {_failure(library)}. Link what defines each, or build on the oldest system promised."
     else:
@@ -213,29 +210,19 @@ def _symbol_faults(linkage: Linkage, binding: Binding | None) -> Outcomes:
         library,
         declared="every symbol that it imports is defined",
         found=f"undefined: {listed((each.name for each in undefined), MOST_SYMBOLS)}",
-        evidence=_evidence(undefined, lenders),
+        evidence=_evidence(undefined, linked.unimported),
         message=message,
         subjects=subjects_of(each.name for each in undefined),
         severity="error" if fatal else "warning",
     )
 
 
-def _unlinked_definer(linkage: Linkage, importer: Library, unbound: Unbound) -> str:
-    """The library beside it, or in a dependency, that defines a symbol which may come from anywhere."""
-    for artifact in () if unbound.library else (linkage.artifact, *linkage.companions.given):
-        for library in artifact.libraries:
-            fits = (library.format, library.arch) == (importer.format, importer.arch)
-            if fits and library.symbols and library.symbols.defines(unbound.name):
-                return library.name
-    return ""
-
-
-def _evidence(undefined: list[Unbound], lenders: dict[str, str]) -> str:
+def _evidence(undefined: list[Unbound], unimported: dict[str, str]) -> str:
     """Symbols that fail for one reason share it."""
     names = defaultdict(list)
     for each in undefined[:MOST_SYMBOLS]:
-        if lenders.get(each.name):
-            why = f"only in {lenders[each.name]}, which it does not import"
+        if each.name in unimported:
+            why = f"only in {unimported[each.name]}, which it does not import"
         elif each.library:
             why = each.lookup.why or f"not in {base_name(each.library)}"
         else:

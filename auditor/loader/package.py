@@ -13,7 +13,7 @@ from auditor.loader.binding import Binder, Binding
 from auditor.loader.outside import Outside, program_that_opens
 from auditor.loader.search import OWN_FOLDER, Attempt, Module, Search, base_name, search_path_entries
 from auditor.loader.walk import Link, Load, Process, StepBudget
-from auditor.model.filenames import named_like_library, oldest_python
+from auditor.model.filenames import oldest_python
 from auditor.model.library import Library
 from auditor.model.package_paths import installed_path, resolve_links
 from auditor.model.platforms import HOST_CPUS, system_of
@@ -25,6 +25,7 @@ from auditor.records import record
 # The step that finds a library where no loader would, so that the finding can say where it is.
 OUT_OF_REACH = "out of reach"
 _RPATH = "@rpath/"
+_OF_WINDOWS = (".dll", ".drv", ".exe", ".pyd")
 _OWN_PLACE = "/0"
 _NOWHERE = PurePosixPath("/system")
 _PROGRAM_OF_KIND = {"wheel": "python", "npm": "node", "jar": "java", "nupkg": "dotnet"}
@@ -39,6 +40,8 @@ class Linked:
     # By the name of each import.
     links: dict[str, Link] = field(default_factory=dict)
     binding: Binding | None = None
+    # By an undefined symbol, a library in the package or in a dependency that defines it, and is not imported.
+    unimported: dict[str, str] = field(default_factory=dict)
     # Only for one that a program opens.
     load: Load | None = None
 
@@ -64,39 +67,45 @@ class _PackageFiles:
     """Each package lies in a folder of its own: /0 for the one that is judged, /1 and on for its dependencies."""
 
     def __init__(self, artifacts: Sequence[Artifact]) -> None:
+        # Empty for a file that was not read as a library.
         self._slices: dict[str, list[Library]] = {}
         self._links: dict[str, str] = {}
-        self._by_name: dict[str, list[tuple[Artifact, PurePath]]] = defaultdict(list)
         for place, artifact in enumerate(artifacts):
             self._add(artifact, f"/{place}")
-        self._any_case = {path.lower(): path for path in self._slices if not path.endswith(".so")}
+        self._any_case = {path.lower(): path for path in self._slices if path.lower().endswith(_OF_WINDOWS)}
+        self.names = {base_name(path).lower() for path in self._slices}
+        self._by_name: dict[tuple[str, str], list[PurePath]] = defaultdict(list)
+        for place, artifact in enumerate(artifacts):
+            self._index(artifact, f"/{place}")
 
     def _add(self, artifact: Artifact, place: str) -> None:
-        manifest = artifact.manifest
-        for link, target in manifest.links.items():
+        for link, target in artifact.manifest.links.items():
             self._links[_placed(artifact, place, link)] = _placed(artifact, place, target)
-        for member in dict.fromkeys([*filter(named_like_library, manifest.files), *manifest.links]):
-            self._slices.setdefault(_placed(artifact, place, member), [])
+        for member in artifact.manifest.files:
+            self._slices[_placed(artifact, place, member)] = []
         for library in artifact.libraries:
             self._slices.setdefault(_placed(artifact, place, library.path), []).append(library)
-        for path in self._slices:
-            if path.startswith(f"{place}/"):
-                self._by_name[base_name(path).lower()].append((artifact, PurePosixPath(path)))
-        # Java and .NET open a library by its path, and then its soname is known to the loader.
-        for library in artifact.libraries if manifest.kind in ("jar", "nupkg") or place != _OWN_PLACE else ():
-            if library.soname and base_name(library.soname) != library.name:
-                path = _placed(artifact, place, library.path)
-                self._by_name[base_name(library.soname).lower()].append((artifact, PurePosixPath(path)))
 
-    def named(self, name: str) -> list[tuple[Artifact, PurePath]]:
-        """The files of this name, in whatever folder."""
-        return self._by_name.get(base_name(name).lower(), [])
+    def _index(self, artifact: Artifact, place: str) -> None:
+        # Java, .NET and a dependency's own code open a library by its path. Then the loader knows its soname.
+        by_soname_too = artifact.manifest.kind in ("jar", "nupkg") or place != _OWN_PLACE
+        for member in dict.fromkeys([*(library.path for library in artifact.libraries), *artifact.manifest.links]):
+            path = self.locate(PurePosixPath(_placed(artifact, place, member)))
+            if path is None:
+                continue
+            for library in self._slices[str(path)]:
+                for name in filter(None, (member, library.soname if by_soname_too else None)):
+                    self._by_name[base_name(name).lower(), artifact.platform_of(library)].append(path)
+
+    def named(self, name: str, platform: str) -> list[PurePath]:
+        """The libraries of this name, in whatever folder."""
+        return self._by_name.get((base_name(name).lower(), platform), [])
 
     def locate(self, path: PurePath) -> PurePath | None:
         real = resolve_links(posixpath.normpath(path), self._links) or ""
-        if real not in self._slices and real.lower().endswith((".dll", ".exe", ".pyd")):
+        if real not in self._slices:
             real = self._any_case.get(real.lower(), "")
-        return PurePosixPath(real) if real in self._slices else None
+        return PurePosixPath(real) if real else None
 
     def read(self, path: PurePath) -> list[Library]:
         slices = self._slices.get(str(path))
@@ -107,10 +116,6 @@ class _PackageFiles:
 
 def _placed(artifact: Artifact, place: str, member: str) -> str:
     return f"{place}/{installed_path(member) if artifact.manifest.kind == 'wheel' else member}"
-
-
-def _member_at(path: PurePath | str) -> str:
-    return str(path)[1:].partition("/")[2]
 
 
 class _PackageSearch(Search):
@@ -124,22 +129,19 @@ class _PackageSearch(Search):
         return name.lower() if system_of(self._platform) == "win" else name
 
     def spell(self, path: PurePath) -> str:
-        return _member_at(path)
+        return "/".join(path.parts[2:])
 
     def given(self, name: str) -> str:
         return "loaded first by the package" if name in self._artifact.manifest.preloads else ""
 
     def candidates(self, name: str, chain: Sequence[Module], late: bool) -> Iterator[Attempt]:
-        namesakes = self._files.named(name)
-        if not namesakes:
+        if base_name(name).lower() in self._files.names:
+            yield from self._within_reach(name, chain)
+        importer, namesakes = chain[-1], self._files.named(name, self._platform)
+        if not namesakes or self.policy.systems.provides(importer.library.system or system_of(self._platform), name):
             return
-        yield from self._within_reach(name, chain)
-        importer = chain[-1]
-        is_from_outside = self.policy.systems.provides(importer.library.system or system_of(self._platform), name)
-        for artifact, path in () if is_from_outside else namesakes:
-            if not self._is_for_this_platform(artifact, path):
-                continue
-            if artifact is not self._artifact:
+        for path in namesakes:
+            if not path.is_relative_to(_OWN_PLACE):
                 yield Attempt(path, "a dependency")
             elif self._is_added_by_python(importer, path):
                 yield Attempt(path, "a folder that the package adds")
@@ -158,13 +160,6 @@ class _PackageSearch(Search):
                 # Any other entry leads out of the package.
                 folder = _from_folder_of(entry.owner, entry.text) if OWN_FOLDER.match(entry.text) else _NOWHERE
                 yield Attempt(folder / name.removeprefix(_RPATH), entry.tag)
-
-    def _is_for_this_platform(self, artifact: Artifact, path: PurePath) -> bool:
-        found = self._files.locate(path)
-        try:
-            return any(artifact.platform_of(each) == self._platform for each in self._files.read(found or path))
-        except BinaryError:
-            return found is not None
 
     def _is_added_by_python(self, importer: Module, path: PurePath) -> bool:
         """A wheel's Python code can add any of its folders to the DLL search. ORT's own code adds none."""
@@ -203,7 +198,20 @@ class _Linker:
         for module in self._modules:
             if self._linked[_key(module)].binding is None:
                 self._open(module)
+        for linked in self._linked.values():
+            for unbound in linked.binding.undefined if linked.binding else ():
+                if not unbound.library and (definer := self._any_definer(linked.library, unbound.name)):
+                    linked.unimported[unbound.name] = definer
         return list(self._linked.values())
+
+    def _any_definer(self, importer: Library, symbol: str) -> str:
+        for artifact in (self._artifact, *self._companions.given):
+            for library in artifact.libraries:
+                self._budget.spend(1)
+                fits = (library.format, library.arch) == (importer.format, importer.arch)
+                if fits and library.symbols and library.symbols.defines(symbol):
+                    return library.name
+        return ""
 
     def _open(self, root: Module) -> None:
         platform = self._artifact.platform_of(root.library)

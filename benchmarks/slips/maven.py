@@ -2,10 +2,19 @@
 
 from benchmarks.slips import damage, judges, sources
 from benchmarks.slips.damage import renamed, through
+from benchmarks.slips.package import Package
 from benchmarks.slips.slip import Base, add, change, inside, move, overwrite, remove, reverse_order, wrong_checksum
 
+
+def _sound_aar() -> Package:
+    """The published one has a fault of its own: a native method of its telemetry classes has no function."""
+    package = sources.aar().copy()
+    inside("classes.jar", remove("*[Tt]elemetry[/I]*"))(package)
+    return package
+
+
+_AAR = Base("aar", _sound_aar)
 _JAR = Base("jar", sources.jar, judges.JVM)
-_AAR = Base("aar", sources.aar)
 _CORE = "*/linux-x64/libonnxruntime.so"
 _JNI = "*/linux-x64/libonnxruntime4j_jni.so"
 _MANIFEST = "META-INF/MANIFEST.MF"

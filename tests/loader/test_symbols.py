@@ -311,3 +311,8 @@ def test_a_table_of_symbols_is_bounded(tmp_path, monkeypatch, link, limit, value
     monkeypatch.setattr(limits, limit, value)
     [problem] = checked(package).problems
     assert "more than" in problem.reason or "over the limit" in problem.reason
+
+
+def test_quick_does_not_miss_a_library_that_it_does_not_read(tmp_path):
+    members = {"x/a.so": macho("a.so", imports=["@rpath/Core"], rpath="@loader_path"), "x/Core": macho("Core")}
+    assert found(RULE, packages.wheel(tmp_path, "x", "1.0", "py3-none-macosx_11_0_arm64", members), quick=True) == []

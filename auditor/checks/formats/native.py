@@ -1,6 +1,7 @@
 """What a C or C++ program asks of a package: import libraries, install names and a header that fit its libraries."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 
 from auditor.analysis.artifacts import Artifact
@@ -17,12 +18,15 @@ from auditor.prose import listed
 
 def import_library_faults(artifact: Artifact) -> Outcomes:
     """Only one with a DLL of its own name is judged. Others stand for DLLs that users get elsewhere."""
-    dlls = [library for library in artifact.libraries if library.format == "pe" and not library.managed]
+    dlls = defaultdict(list)
+    for library in artifact.libraries:
+        if library.format == "pe" and not library.managed:
+            dlls[library.name.lower()].append(library)
     if artifact.quick and dlls and any(path.lower().endswith(".lib") for path in artifact.manifest.files):
         yield Unchecked("--quick does not read import libraries", QUICK)
     for stub in artifact.manifest.import_libraries:
         name = posixpath.basename(stub.path)[: -len(".lib")].lower() + ".dll"
-        nearest = _nearest(stub.path, [dll for dll in dlls if dll.name.lower() == name])
+        nearest = _nearest(stub.path, dlls.get(name, []))
         # Where bin/x64 and bin/x86 lie as far from lib/x64, the one that fits is meant.
         misfits = [next(_misfits(stub, dll), None) for dll in nearest]
         if misfits and all(misfits) and (misfit := misfits[0]):
