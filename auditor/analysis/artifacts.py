@@ -89,7 +89,7 @@ def oldest_tag(tags: tuple[str, ...], system: str) -> Stated | None:
 
 
 def linux_floors(artifact: Artifact, arch: str, systems: Systems) -> dict[str, str]:
-    """The newest version of GLIBC, GLIBCXX and CXXABI that the oldest system promised has.
+    """The newest version of GLIBC, GLIBCXX, CXXABI and GCC that the oldest system promised has.
 
     A tag brings its manylinux policy. Any other floor brings the libstdc++ of the distributions that meet it.
     """

@@ -16,6 +16,7 @@ class SymbolCollector:
         self._export_starts = self._watched.export_starts
         self._imports: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._exports: list[int] = []
+        self._forwards: dict[str, str] = {}
         self._entry_points: set[str] = set()
         self._count = self._import_bytes = self._export_bytes = 0
 
@@ -33,6 +34,11 @@ class SymbolCollector:
         if (name + b"\0").startswith(self._export_starts):
             self._entry_points.add(name[: limits.NAME_BYTES].decode(errors="replace"))
 
+    def add_forward(self, name: bytes, target: bytes) -> None:
+        self._import_bytes += len(name) + len(target)
+        self._spend()
+        self._forwards[name.decode(errors="replace")] = target.decode(errors="replace")
+
     def imports(self) -> tuple[ImportGroup, ...]:
         return tuple(ImportGroup(*key, tuple(sorted(names))) for key, names in sorted(self._imports.items()))
 
@@ -44,7 +50,7 @@ class SymbolCollector:
         imported = set().union(*self._imports.values())
         return replace(
             library,
-            symbols=Symbols(self.imports(), tuple(sorted(self._exports)) if has_all_exports else None),
+            symbols=Symbols(self.imports(), tuple(sorted(self._exports)) if has_all_exports else None, self._forwards),
             exports=self.entry_points() if has_all_exports else None,
             undefined_symbols=tuple(sorted(imported.intersection(self._watched.imports))),
         )

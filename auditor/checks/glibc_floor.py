@@ -107,8 +107,8 @@ RULE = Rule(
     id="glibc-floor",
     severity="error",
     summary="a library needs a newer glibc or libstdc++ than the floor",
-    checks="The GLIBC, GLIBCXX and CXXABI version needs of each Linux library. The floor is --glibc, or else a wheel's "
-    "oldest tag, or else the declaration. Weak needs, Android and musl are left out. "
+    checks="The GLIBC, GLIBCXX, CXXABI and GCC version needs of each Linux library. The floor is --glibc, or else a "
+    "wheel's oldest tag, or else the declaration. Weak needs, Android and musl are left out. "
     "A product beside ORT that needs a newer glibc than the ORT it runs on gets a warning.",
     why="The package installs on the older distribution, and then the loader refuses it.",
     example="A self-built jar needed GLIBC_2.32, and failed on Ubuntu 20.04.",

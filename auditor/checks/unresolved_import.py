@@ -10,7 +10,7 @@ from auditor.checks.formats.native import import_library_faults, install_name_fa
 from auditor.checks.formats.nupkg import ort_names, unserved_systems
 from auditor.loader.binding import Unbound
 from auditor.loader.package import OUT_OF_REACH, Linkage, Linked, is_orts_own
-from auditor.loader.search import OWN_FOLDER, base_name
+from auditor.loader.search import OWN_FOLDER, base_name, stem_of
 from auditor.loader.walk import Link
 from auditor.model.filenames import named_like_library
 from auditor.model.library import Library
@@ -69,7 +69,7 @@ class _LibraryJudge:
         self._artifact = linkage.artifact
         self._companions = linkage.companions
         self._policy = policy
-        self._by_stem = {_stem(path): path for path in self._artifact.manifest.files if named_like_library(path)}
+        self._by_stem = {stem_of(path): path for path in self._artifact.manifest.files if named_like_library(path)}
         links = [link for linked in linkage.libraries for link in linked.links.values()]
         self._found_by_some = {
             link.node.name for link in links if link.node.state == "found" and not _is_out_of_reach(link)
@@ -80,7 +80,7 @@ class _LibraryJudge:
         fatal: list[_Unresolved] = []
         risky: list[_Unresolved] = []
         for name, link in linked.links.items():
-            if unresolved := self._unresolved(library, link):
+            if unresolved := self._unresolved(linked, link):
                 (fatal if unresolved.certain and name in library.imports else risky).append(unresolved)
         found = fatal + risky
         if not found:
@@ -90,6 +90,8 @@ class _LibraryJudge:
             message += "Ship what it imports where its loader looks, or link without it."
             if any(each.why == _NOT_KNOWN for each in fatal):
                 message += " Declare what users must install under [[linking.supplied]]."
+        elif all(_is_out_of_reach(linked.links[each.name]) for each in risky):
+            message = "It fails unless that library is loaded first. Put it where the importer's loader looks."
         elif dependencies := listed((name for each in risky for name in each.may_be_in), 3, " or "):
             message = f"It fails unless {dependencies} has this. Give the dependency too, and that is checked."
         else:
@@ -105,13 +107,13 @@ class _LibraryJudge:
             severity="error" if fatal else "warning",
         )
 
-    def _unresolved(self, library: Library, link: Link) -> _Unresolved | None:
+    def _unresolved(self, linked: Linked, link: Link) -> _Unresolved | None:
         """None when it is found, or comes from elsewhere. A file that could not be read is a problem already."""
-        artifact, systems, name = self._artifact, self._policy.systems, link.node.name
+        artifact, systems, library, name = self._artifact, self._policy.systems, linked.library, link.node.name
         if link.node.state != "missing" and not _is_out_of_reach(link):
             return None
         # Another maker's library is loaded by, or after, the one that brings in what it needs.
-        if not role_of(library) and name in self._found_by_some and link.module:
+        if linked.may_be_helped and name in self._found_by_some and link.module:
             return None
         # Where a platform is promised, a library for another CPU is wrong-arch's to report.
         if not link.module and link.node.detail and promised_platforms(library, artifact.platforms):
@@ -134,15 +136,13 @@ class _LibraryJudge:
         # A conda package finds the libraries of its dependencies in the prefix that they share.
         if self._policy.nvidia.identify(name) or artifact.manifest.kind == "conda":
             return None
-        return self._not_in_reach(library, link)
+        return self._not_in_reach(linked, link)
 
-    def _not_in_reach(self, library: Library, link: Link) -> _Unresolved | None:
-        name = link.node.name
-        if namesake := link.node.path or self._by_stem.get(_stem(name)):
-            # Code outside ORT may load such a library itself beforehand, which cannot be seen.
-            may_be_preloaded = not role_of(library) and link.module is not None
+    def _not_in_reach(self, linked: Linked, link: Link) -> _Unresolved | None:
+        library, name = linked.library, link.node.name
+        if namesake := link.node.path or self._by_stem.get(stem_of(name)):
             why = f"is out of the loader's reach (the package has {namesake})"
-            return _Unresolved(name, why, certain=not may_be_preloaded)
+            return _Unresolved(name, why, certain=not (linked.may_be_helped and link.module))
         unknown = () if is_orts_own(self._artifact, library) else self._companions.unknown
         if role_of_name(name):
             return None if self._companions.brings_ort or unknown else _Unresolved(name, "is not in the package")
@@ -163,10 +163,6 @@ class _LibraryJudge:
 
 def _is_out_of_reach(link: Link) -> bool:
     return link.node.detail == OUT_OF_REACH
-
-
-def _stem(name: str) -> str:
-    return re.split(r"\.(?:so|dll|dylib|\d)", base_name(name).lower())[0]
 
 
 def _lacking_versions(artifact: Artifact, linked: Linked) -> Outcomes:
@@ -198,8 +194,7 @@ def _symbol_faults(artifact: Artifact, linked: Linked) -> Outcomes:
         )
     if not binding.undefined:
         return
-    # Code outside ORT may first load another of its libraries for all to use, which cannot be seen.
-    fatal = [each for each in binding.failures if role_of(library) or each.name not in linked.unimported]
+    fatal = [each for each in binding.failures if not (linked.may_be_helped and each.name in linked.unimported)]
     undefined = sorted(binding.undefined, key=lambda each: (each.name in linked.unimported, not each.lookup.why))
     if fatal:
         message = f"It fails with {_failure(library)}. Link what defines each, or build on the oldest system promised."

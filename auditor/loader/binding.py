@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import PurePath
 
+from auditor import limits
 from auditor.loader.outside import NO, YES, Lookup, Outside, best
 from auditor.loader.search import Module
 from auditor.loader.walk import Link, Load, Process
@@ -49,6 +50,7 @@ class Binder:
 
     def __init__(self, process: Process, load: Load, outside: Outside) -> None:
         self._process = process
+        self._opened = load.module
         self._outside = outside
         self._files: dict[PurePath, Module] = {}
         self._fileless: dict[str, None] = {}
@@ -114,10 +116,26 @@ class Binder:
             self._process.budget.spend(1)
             return self._outside.bound_to(imports.library, name)
         if not imports.version:
-            return self._in_files([provider], name)
+            return self._in_named_file(provider, name)
         # glibc takes a versioned symbol from any library, which is how libc could take over those of libdl.
         named_first = chain([provider] if provider.path in self._files else [], self._files.values())
         return self._in_files(named_first, name, imports.version)
+
+    def _in_named_file(self, module: Module, name: str) -> Lookup:
+        """A DLL may forward a function to another, which Windows then loads."""
+        for _ in range(limits.LINK_HOPS):
+            target = module.library.symbols.forwards.get(name) if module.library.symbols else None
+            if not target:
+                return self._in_files([module], name)
+            dll, _, name = target.rpartition(".")
+            dll += "" if "." in dll else ".dll"
+            link = self._process.resolve(dll, [self._opened, module])
+            if link.module is None and (link.node.state != "missing" or self._outside.supplies(dll)):
+                return self._outside.bound_to(dll, name)
+            if link.module is None or self._in_files([link.module], name) == NO:
+                return Lookup("no", f"forwarded to {target}, which is not there")
+            module = link.module
+        return Lookup("no", "forwarded in a loop")
 
     def _from_anywhere(self, name: str) -> Iterator[Lookup]:
         yield self._in_files(self._files.values(), name)

@@ -105,6 +105,12 @@ class Outside:
         """Whether all is known of it: its symbols, and the libraries that it imports."""
         return self.system == "linux" and self._known(library).table in _LINUX_TABLES
 
+    def supplies(self, library: str) -> bool:
+        """Whether a library that was not found may be there all the same."""
+        known = self._known(library)
+        is_declared = any(row.has(library) for row in self._supplied)
+        return bool(known.is_the_systems or known.nvidia or is_declared or self.unknown_packages)
+
     def bound_to(self, library: str, name: str) -> Lookup:
         """For an import that names its library, as a symbol version does too. So the linker once saw it there.
 

@@ -11,7 +11,7 @@ from auditor.analysis.dependencies import Companions, companions_of
 from auditor.errors import BinaryError, LimitError
 from auditor.loader.binding import Binder, Binding
 from auditor.loader.outside import Outside, program_that_opens
-from auditor.loader.search import OWN_FOLDER, Attempt, Module, Search, base_name, search_path_entries
+from auditor.loader.search import OWN_FOLDER, Attempt, Module, Search, base_name, search_path_entries, stem_of
 from auditor.loader.walk import Link, Load, Process, StepBudget
 from auditor.model.filenames import oldest_python
 from auditor.model.library import Library
@@ -42,8 +42,15 @@ class Linked:
     binding: Binding | None = None
     # By an undefined symbol, a library in the package or in a dependency that defines it, and is not imported.
     unimported: dict[str, str] = field(default_factory=dict)
+    # One of ORT's own libraries brings it in, so no code of the package can have loaded anything for it.
+    is_loaded_by_ort: bool = False
     # Only for one that a program opens.
     load: Load | None = None
+
+    @property
+    def may_be_helped(self) -> bool:
+        """Code outside ORT may first load what such a library lacks, which cannot be seen."""
+        return not self.is_loaded_by_ort and not role_of(self.library)
 
 
 @record
@@ -200,16 +207,24 @@ class _Linker:
                 self._open(module)
         for linked in self._linked.values():
             for unbound in linked.binding.undefined if linked.binding else ():
-                if not unbound.library and (definer := self._any_definer(linked.library, unbound.name)):
+                if not unbound.library and (definer := self._any_definer(linked, unbound.name)):
                     linked.unimported[unbound.name] = definer
         return list(self._linked.values())
 
-    def _any_definer(self, importer: Library, symbol: str) -> str:
+    def _any_definer(self, linked: Linked, symbol: str) -> str:
+        """Another copy or version of a library that it does import is of no help."""
+        importer = linked.library
+        imported = {stem_of(name) for name in importer.imports}
         for artifact in (self._artifact, *self._companions.given):
             for library in artifact.libraries:
                 self._budget.spend(1)
                 fits = (library.format, library.arch) == (importer.format, importer.arch)
-                if fits and library.symbols and library.symbols.defines(symbol):
+                if (
+                    fits
+                    and library.symbols
+                    and library.symbols.defines(symbol)
+                    and stem_of(library.name) not in imported
+                ):
                     return library.name
         return ""
 
@@ -226,6 +241,7 @@ class _Linker:
         binder = Binder(process, load, self._outside(root, platform))
         for module in load.modules:
             if linked := self._linked.get(_key(module)):
+                linked.is_loaded_by_ort |= is_orts_own(self._artifact, root.library)
                 self._note(linked, module, process, binder)
 
     def _note(self, linked: Linked, module: Module, process: Process, binder: Binder) -> None:

@@ -112,3 +112,8 @@ def search_path_entries(chain: Sequence[Module]) -> Iterator[SearchEntry]:
 
 def base_name(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[2]
+
+
+def stem_of(name: str) -> str:
+    """What all versions of a library have in their names."""
+    return re.split(r"\.(?:so|dll|dylib|\d)", base_name(name).lower())[0]

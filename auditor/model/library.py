@@ -15,7 +15,7 @@ Format = Literal["pe", "elf", "macho"]
 SignatureState = Literal["absent", "intact", "broken"]
 # A Windows DLL with code for both arm64 and x64 processes.
 ARM64X = "arm64x"
-FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI")
+FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI", "GCC")
 # The other GLIBC_ABI_* names were backported, so they stand for no single release.
 _NAMED = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
 

@@ -1,6 +1,7 @@
 """What a library takes from others by name, and what it offers them."""
 
 from bisect import bisect_left
+from dataclasses import field
 from hashlib import blake2b
 
 from auditor.records import record
@@ -26,6 +27,8 @@ class Symbols:
     imports: tuple[ImportGroup, ...] = ()
     # Sorted digests, since a large C++ library's names would take over 100 MB. None where they are not all known.
     exports: tuple[int, ...] | None = None
+    # The exports of a DLL that only stand for another's, each with that one's name: other.function.
+    forwards: dict[str, str] = field(default_factory=dict, hash=False)
 
     def defines(self, name: str, version: str = "") -> bool:
         """A definition with no version serves every version."""

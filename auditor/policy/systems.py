@@ -22,10 +22,12 @@ class Linux(Table):
     glibc: str
     glibcxx: str
     cxxabi: str
+    # Left out, any will do.
+    gcc: str = "99"
     arm64_glibc: str = ""
 
     def newest(self, family: str) -> str:
-        return {"GLIBC": self.glibc, "GLIBCXX": self.glibcxx, "CXXABI": self.cxxabi}[family]
+        return {"GLIBC": self.glibc, "GLIBCXX": self.glibcxx, "CXXABI": self.cxxabi, "GCC": self.gcc}[family]
 
 
 @record

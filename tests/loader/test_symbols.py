@@ -316,3 +316,40 @@ def test_a_table_of_symbols_is_bounded(tmp_path, monkeypatch, link, limit, value
 def test_quick_does_not_miss_a_library_that_it_does_not_read(tmp_path):
     members = {"x/a.so": macho("a.so", imports=["@rpath/Core"], rpath="@loader_path"), "x/Core": macho("Core")}
     assert found(RULE, packages.wheel(tmp_path, "x", "1.0", "py3-none-macosx_11_0_arm64", members), quick=True) == []
+
+
+def test_a_stale_copy_that_comes_first(tmp_path):
+    members = {
+        "a.so": elf("a.so", needed=["libb.so"], undefined=["help"], runpath="$ORIGIN/old:$ORIGIN"),
+        "old/libb.so": elf("libb.so"),
+        "libb.so": elf("libb.so", exports=["help"]),
+    }
+    assert undefined(packages.archive(tmp_path, "x.zip", members)) == ["help"]
+
+
+def test_nothing_is_loaded_first_for_what_ort_brings_in(tmp_path):
+    changes = {
+        MODULE: elf(MODULE, needed=["liba.so"], runpath="$ORIGIN"),
+        "onnxruntime/capi/liba.so": elf("liba.so", needed=["libb.so"]),
+        "onnxruntime/capi/libb.so": elf("libb.so"),
+    }
+    assert undefined(ort_wheel(tmp_path, "1.31.1", changes=changes)) == ["libb.so"]
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [("c.deep", []), ("KERNEL32.Sleep", []), ("c.other", ["help"]), ("gone.deep", ["help"]), ("b.help", ["help"])],
+)
+def test_a_function_that_a_dll_forwards(tmp_path, target, expected):
+    members = {
+        "a.dll": pe("a.dll", imports=["b.dll"], functions={"b.dll": "help"}),
+        "b.dll": pe("b.dll", forwards={"help": target}),
+        "c.dll": pe("c.dll", exports=["deep"]),
+    }
+    assert undefined(packages.archive(tmp_path, "x.zip", members)) == expected
+
+
+@pytest.mark.parametrize(("tag", "errors"), [("manylinux_2_28_x86_64", 1), ("manylinux_2_35_x86_64", 0)])
+def test_a_version_of_libgcc_is_held_to_the_floor(tmp_path, tag, errors):
+    module = elf(MODULE, symbols={"GCC_12.0.0": ["__extendhfsf2"]})
+    assert len(found("glibc-floor", wheel_with(tmp_path, MODULE, module, platform_tag=tag))) == errors

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from auditor import limits
@@ -26,8 +27,8 @@ _DESCRIPTORS = {IMPORTS: struct.Struct("<12xI4x"), DELAY_IMPORTS: struct.Struct(
 _FUNCTION_LISTS = {IMPORTS: struct.Struct("<I12xI"), DELAY_IMPORTS: struct.Struct("<16xI12x")}
 _PE32_PLUS = 0x20B
 _HINT_BYTES = 2
-# The first ordinal, the counts of functions and of names, and the addresses of their lists.
-_EXPORT_DIRECTORY = struct.Struct("<16x5I")
+# The first ordinal, the counts of functions and of names, and where their lists are, and each name's function.
+_EXPORT_DIRECTORY = struct.Struct("<16x6I")
 _DECORATED = re.compile(rb"_(\w+)@\d+")
 # Ordinals have 16 bits.
 _MOST_FUNCTIONS = 1 << 16
@@ -97,19 +98,21 @@ def add_imports(pe: Any, collector: SymbolCollector) -> bool:
 
 
 def add_exports(pe: Any, collector: SymbolCollector) -> None:
-    address = directory(pe, EXPORTS).address
-    if not address:
+    table = directory(pe, EXPORTS)
+    if not table.address:
         return
-    header = pe.get_data(address, _EXPORT_DIRECTORY.size)
-    first_ordinal, function_count, name_count, functions, names = _EXPORT_DIRECTORY.unpack(header)
+    header = pe.get_data(table.address, _EXPORT_DIRECTORY.size)
+    first_ordinal, function_count, name_count, functions, names, indexes = _EXPORT_DIRECTORY.unpack(header)
     if max(function_count, name_count) > _MOST_FUNCTIONS:
         raise BinaryError(f"it exports more than {_MOST_FUNCTIONS} functions")
-    for ordinal, function in enumerate(_addresses(pe, functions, function_count), first_ordinal):
-        if function:
-            collector.add_export(b"#%d" % ordinal)
-    for name_address in _addresses(pe, names, name_count):
-        name = _name_at(pe, name_address)
+    addresses = dict(enumerate(_numbers(pe, functions, function_count, "I")))
+    by_ordinal = ((b"#%d" % (first_ordinal + index), index) for index, address in addresses.items() if address)
+    texts = (_name_at(pe, address) for address in _numbers(pe, names, name_count, "I"))
+    for name, index in chain(by_ordinal, zip(texts, _numbers(pe, indexes, name_count, "H"), strict=True)):
         collector.add_export(name)
+        # In place of code, such an address leads to the name of another DLL's function.
+        if 0 <= addresses.get(index, 0) - table.address < table.size:
+            collector.add_forward(name, _name_at(pe, addresses[index]))
         # Java and .NET also try the name that 32-bit Windows makes of a function's own.
         if decorated := _DECORATED.fullmatch(name):
             collector.add_export(decorated[1])
@@ -165,8 +168,9 @@ def _imported_functions(pe: Any, number: int) -> Iterator[tuple[str, str]]:
             address += entry.size
 
 
-def _addresses(pe: Any, address: int, count: int) -> tuple[int, ...]:
-    return struct.unpack(f"<{count}I", pe.get_data(address, 4 * count)) if count else ()
+def _numbers(pe: Any, address: int, count: int, kind: str) -> tuple[int, ...]:
+    layout = struct.Struct(f"<{count}{kind}")
+    return layout.unpack(pe.get_data(address, layout.size)) if count else ()
 
 
 def _name_at(pe: Any, address: int) -> bytes:
