@@ -14,7 +14,7 @@ _NUMPY_MODULES = ("numpy._core", "numpy.core")
 # pybind11 refuses the import with this, unless the interpreter's version starts with a string such as "3.11".
 _PYBIND11_REFUSAL = "module was compiled for Python"
 # The look-behind comes second, since a search is quick only for a pattern that starts with plain text.
-_PYTHON_VERSION = re.compile(rb"3\.(?<=\x003\.)(?:[6-9]|[1-9]\d)(?=\0)")
+_PYTHON_VERSION = re.compile(rb"3\.(?<![ -~]3\.)(?:[6-9]|[1-9]\d)(?=\0)")
 _RELEASE = re.compile(rb"1\.\d\d\.\d\d?(?=\0)")
 _MOST_RELEASES = 16
 

@@ -83,17 +83,22 @@ class _LibraryJudge:
             if unresolved := self._unresolved(linked, link):
                 (fatal if unresolved.certain and name in library.imports else risky).append(unresolved)
         found = fatal + risky
+        yield from self._left_to_ort(linked)
         if not found:
             return
         if fatal:
             message = "It does not load from this package. "
             message += "Ship what it imports where its loader looks, or link without it."
             if any(each.why == _NOT_KNOWN for each in fatal):
-                message += " Declare what users must install under [[linking.supplied]]."
+                message += " Declare what users must install under [[linking.supplied]]"
+                message += ", in a row that names this package." if self._must_load_anywhere(library) else "."
+            if library.format == "elf" and any(_is_out_of_reach(linked.links[each.name]) for each in fatal):
+                message += " A RUNPATH that starts with $ORIGIN reaches the package's own folders."
         elif all(_is_out_of_reach(linked.links[each.name]) for each in risky):
             message = "It fails unless that library is loaded first. Put it where the importer's loader looks."
         elif dependencies := listed((name for each in risky for name in each.may_be_in), 3, " or "):
             message = f"It fails unless {dependencies} has this. Give the dependency too, and that is checked."
+            message += " If users install it themselves, declare it under [[linking.supplied]]."
         else:
             message = "It fails where the user does not happen to have this. Ship it, or tell users to install it."
         yield Fault(
@@ -106,6 +111,13 @@ class _LibraryJudge:
             subjects=tuple(each.name for each in found),
             severity="error" if fatal else "warning",
         )
+
+    def _left_to_ort(self, linked: Linked) -> Outcomes:
+        """A product's requirement on ORT is judged by broken-dependency."""
+        if self._companions.brings_ort and not self._artifact.product and self._artifact.manifest.dependencies:
+            for name, link in linked.links.items():
+                if link.node.state == "missing" and role_of_name(name):
+                    yield Unchecked(f"whether ORT's package has {name} is unknown; give it too", _UNKNOWN_SUPPLIER)
 
     def _unresolved(self, linked: Linked, link: Link) -> _Unresolved | None:
         """None when it is found, or comes from elsewhere. A file that could not be read is a problem already."""
@@ -145,7 +157,14 @@ class _LibraryJudge:
             return _Unresolved(name, why, certain=not (linked.may_be_helped and link.module))
         unknown = () if is_orts_own(self._artifact, library) else self._companions.unknown
         if role_of_name(name):
-            return None if self._companions.brings_ort or unknown else _Unresolved(name, "is not in the package")
+            if (
+                self._companions.brings_ort
+                or unknown
+                or (not self._artifact.official and self._is_declared(library, name))
+            ):
+                return None
+            given = listed((each.package for each in self._companions.given), 2, " or ")
+            return _Unresolved(name, f"is not in the package, nor in {given}" if given else "is not in the package")
         # A single file was taken out of its package, and left its neighbours there.
         is_alone = self._artifact.manifest.kind == "library"
         if OWN_FOLDER.match(name) or _BUNDLED.search(name):
@@ -155,10 +174,12 @@ class _LibraryJudge:
         return _Unresolved(name, _NOT_KNOWN, certain=not unknown and not is_alone, may_be_in=unknown)
 
     def _is_declared(self, library: Library, name: str) -> bool:
-        """A provider may ask users for its maker's libraries. ORT's core asks for nothing."""
-        must_load_anywhere = self._artifact.official and role_of(library) in (*LOADERS, *BINDINGS, SHARED)
         rows = self._policy.linking.supplied_to(self._artifact.package)
-        return any(row.has(name) for row in rows if row.packages or not must_load_anywhere)
+        return any(row.has(name) for row in rows if row.packages or not self._must_load_anywhere(library))
+
+    def _must_load_anywhere(self, library: Library) -> bool:
+        """A provider may ask users for its maker's libraries. ORT's core asks for nothing."""
+        return self._artifact.official and role_of(library) in (*LOADERS, *BINDINGS, SHARED)
 
 
 def _is_out_of_reach(link: Link) -> bool:
@@ -196,8 +217,14 @@ def _symbol_faults(artifact: Artifact, linked: Linked) -> Outcomes:
         return
     fatal = [each for each in binding.failures if not (linked.may_be_helped and each.name in linked.unimported)]
     undefined = sorted(binding.undefined, key=lambda each: (each.name in linked.unimported, not each.lookup.why))
-    if fatal:
-        message = f"It fails with {_failure(library)}. Link what defines each, or build on the oldest system promised."
+    if fatal and all(each.lookup.why for each in fatal):
+        message = (
+            f"It fails with {_failure(library)}. Build against the oldest version promised, or promise a later one."
+        )
+    elif fatal:
+        message = f"It fails with {_failure(library)}. Link what defines each."
+        if not role_of(library):
+            message += " Declare what its program defines under [[linking.supplied]]."
     else:
         message = "It fails unless that library is loaded first, or the function is never called. Link what it uses."
     yield Fault(

@@ -49,7 +49,11 @@ def choose(demands: Demands | None = None, catalogue: Catalogue | None = None, p
     if wanted.needs_gpu:
         known += list(builds_with_fetched_cuda(known, policy))
     known.sort(key=lambda entry: _rank(entry, policy), reverse=True)
-    judged = [Judged(entry, wanted.misses(entry, policy)) for entry in known if wanted.considers(entry, policy)]
+    judged = [
+        Judged(entry, wanted.misses(entry, policy), has_wanted_major=not set(entry.cuda).isdisjoint(wanted.cuda))
+        for entry in known
+        if wanted.considers(entry, policy)
+    ]
 
     best = _newest_of_each_lane([each.entry for each in judged if not each.misses])
     best.sort(key=lambda entry: _rank(entry, policy), reverse=True)

@@ -17,6 +17,8 @@ class Judged:
     entry: Entry
     # Each demand that it does not meet, and why.
     misses: dict[str, str]
+    # Its CUDA major is among those given.
+    has_wanted_major: bool = False
 
     @property
     def reason(self) -> str:
@@ -60,12 +62,15 @@ def package_release(entry: Entry) -> tuple[str, str, Version]:
 
 
 def passed_over(judged: Sequence[Judged], offered: Sequence[Entry]) -> tuple[Refused, ...]:
-    """Newer builds that only the GPU or a known error rules out."""
+    """Newer builds that only the GPU, a later CUDA minor or a known error rules out."""
     near = []
     for each in judged:
-        if each.misses and set(each.misses) <= {"gpu", ERRORS} and _would_be_offered(each, offered):
-            # The errors of a build that the GPU rules out are of no interest.
-            demand = "gpu" if "gpu" in each.misses else ERRORS
+        telling = ["gpu", ERRORS]
+        if each.has_wanted_major:
+            telling.insert(0, "cuda")
+        if each.misses and set(each.misses) <= set(telling) and _would_be_offered(each, offered):
+            # The errors of a build that does not fit are of no interest.
+            demand = next(name for name in telling if name in each.misses)
             near.append(Judged(each.entry, {demand: each.misses[demand]}))
 
     # Releases share a line where they fail on the same platforms for the same reason.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePath
 
-from auditor.analysis.needs import nvidia_imports
+from auditor.analysis.needs import load_sets, nvidia_imports
 from auditor.doctor.host import Host
 from auditor.doctor.host.folders import pip_folders
 from auditor.doctor.install import CHANNELS, Install, Python
@@ -17,7 +17,7 @@ from auditor.loader.search import Module
 from auditor.loader.walk import Load, Process
 from auditor.model.python_modules import ModuleTag
 from auditor.model.roles import BINDINGS, CORE, CUDA_PROVIDER, JNI, NODE, PROVIDER, SHARED, TENSORRT_PROVIDER
-from auditor.model.versions import Version
+from auditor.model.versions import Version, numbers
 from auditor.policy.channels import Package
 from auditor.policy.nvidia import Family
 from auditor.records import record
@@ -133,6 +133,13 @@ class Context:
             if module and (majors := self.majors(module, "cuda")):
                 return majors[-1]
         return None
+
+    @property
+    def cuda_minor(self) -> str:
+        """The least one that the provider needs. Empty where any of its major will do."""
+        provider = self.install.module(CUDA_PROVIDER)
+        sets = load_sets([provider.library], self.host.policy.nvidia) if provider else []
+        return next((least for each in sets if len(numbers(least := each.least_minor("cuda"))) > 1), "")
 
     @property
     def can_preload(self) -> bool:

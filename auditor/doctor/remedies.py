@@ -237,7 +237,10 @@ def install_nvidia(context: Context, libraries: Sequence[NvidiaLibrary]) -> Step
     names = set()
     for library in libraries:
         family = TOPIC_NAMES.get(library.family, library.name)
-        names.add(f"{family} {major_of(library, context.cuda) or ''}".strip())
+        version = context.cuda_minor if library.family == "cuda" else ""
+        names.add(
+            f"{family} {f'{version} or a later minor' if version else major_of(library, context.cuda) or ''}".strip()
+        )
     what = listed(sorted(names), last=" and ")
 
     python, policy = context.install.python, context.host.policy

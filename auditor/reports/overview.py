@@ -196,7 +196,7 @@ def _gpu_needs(artifact: Artifact, build: Needs) -> Figures:
     for topic in ("cuda", "cudnn"):
         stated = next(expectations(artifact, topic), None)
         if stated:
-            declared.append(f"{TOPIC_NAMES[topic]} {stated.value}")
+            declared.append(f"{TOPIC_NAMES[topic]} {artifact.declared.get(f'{topic}_minor', stated).value}")
     if build.mixed:
         found = ["mixed CUDA"]
     elif build.cuda:

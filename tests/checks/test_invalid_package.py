@@ -163,6 +163,7 @@ def test_what_npm_takes(tmp_path):
         ("function cutShort() {", "script-invalid"),
         ("const = 1;", "script-invalid"),
         (BINDING, None),
+        ("const a = 1; export { a as in, a as instanceof };", None),
         pytest.param("{ const é = 'ü€😀'; }\n" * 900, None, id="characters across pieces"),
         ("require('./here'); require('../package.json'); import './here.js'; require('node:fs');", None),
         ("// require('./gone')\nconst text = \"require('./gone')\", pattern = /require('.[/]gone')/;", None),

@@ -71,7 +71,7 @@ def test_the_suffix_of_a_module(tmp_path, platform, suffix, fits):
 @pytest.mark.parametrize("platform", ["linux-x64", "osx-arm64"])
 @pytest.mark.parametrize(("python", "fits"), [("3.11", False), ("3.12", True), ("3.12t", True)])
 def test_a_module_that_was_compiled_for_another_python(tmp_path, platform, python, fits):
-    strings = ["Python version mismatch: module was compiled for Python %s", "3.12", "CXXABI_1.3.11", "3.0"]
+    strings = ["Python version mismatch: module was compiled for Python %s", "\x013.12", "CXXABI_1.3.11", "3.0"]
     module = {MODULE: Build(platform, "1.22.0").library(MODULE, strings=strings)}
     expected = [] if fits else [("Python 3.11", "a module compiled for Python 3.12")]
     assert misfits(ort_wheel(tmp_path, "1.22.0", platform, python, changes=module)) == expected

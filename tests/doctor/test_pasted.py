@@ -24,6 +24,13 @@ CASES = [
         "library-missing",
         "cuDNN 9",
     ),
+    (
+        "UnsatisfiedLinkError: 'long ai.onnxruntime.OrtEnvironment.createHandle(long)'",
+        "version-mismatch",
+        "native method",
+    ),
+    ("onnxruntime_pybind11_state.so: undefined symbol: PyErr_GetRaisedException", "version-mismatch", "this Python"),
+    ("dl-version.c: 204: _dl_check_map_versions: Assertion `needed != NULL' failed!", "unresolved-import", "patchelf"),
     (ERROR_126, "library-missing", "Error 126: the provider"),
     (DOTNET + PROBES, "library-missing", "find libonnxruntime.so."),
     (DOTNET + PROBES + "libm.so.6: version `GLIBC_2.27' not found, version `GLIBC_2.9'", "glibc-floor", "glibc 2.27"),

@@ -102,3 +102,7 @@ def test_which_and_matrix_show_it(cli, catalogue):
     assert "CUDA 12.8+" in cli("which", catalogue, "--cuda=12", "--channel=maven").out
     assert "12.8+/9" in cli("matrix", catalogue).out
     assert "<dt>least CUDA</dt><dd>12.8</dd>" in cli("matrix", catalogue, "--format=html").out
+
+
+def test_which_says_why_it_passes_a_release_over(cli):
+    assert "needs CUDA 12.8" in cli("which", "--cuda=12.3", "--channel=maven").out

@@ -85,8 +85,8 @@ def test_another_makers_pinvoke_must_be_on_some_platform(tmp_path, on_windows, e
         (("onnxruntime.dll", ["OrtGetApiBase", "OrtNew"]), "it names OrtNew, which the DLL does not export"),
         (("onnxruntime.dll", ["OrtGetApiBase @1 NONAME"]), None),
         (("onnxruntime.dll", ["Other @1 NONAME"]), "it lacks OrtGetApiBase, which the DLL exports"),
-        (b"", "no library for a linker"),
-        (b"!<arch>\nbroken", "no library for a linker"),
+        (b"", "an empty or damaged file"),
+        (b"!<arch>\nbroken", "an empty or damaged file"),
     ],
 )
 def test_an_import_library_fits_its_dll(tmp_path, stub, fault):

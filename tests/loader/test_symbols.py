@@ -353,3 +353,14 @@ def test_a_function_that_a_dll_forwards(tmp_path, target, expected):
 def test_a_version_of_libgcc_is_held_to_the_floor(tmp_path, tag, errors):
     module = elf(MODULE, symbols={"GCC_12.0.0": ["__extendhfsf2"]})
     assert len(found("glibc-floor", wheel_with(tmp_path, MODULE, module, platform_tag=tag))) == errors
+
+
+def test_a_package_that_leaves_ort_to_its_users_or_to_a_dependency(tmp_path):
+    members = {"app/libapp.so": elf("libapp.so", needed=["libonnxruntime.so"])}
+    tag = "py3-none-manylinux_2_28_x86_64"
+    alone = packages.wheel(tmp_path, "app", "1.0", tag, members)
+    assert undefined(alone) == ["libonnxruntime.so"]
+    assert undefined(alone, config=config(linking={"supplied": [{"libraries": ["libonnxruntime.so"]}]})) == []
+    report = checked(packages.wheel(tmp_path, "app", "2.0", tag, members, requires=["onnxruntime"]))
+    assert of(RULE, report) == []
+    assert unchecked(report) == ["whether ORT's package has libonnxruntime.so is unknown; give it too"]

@@ -36,7 +36,7 @@ def import_library_faults(artifact: Artifact) -> Outcomes:
                 member=stub.path,
                 platform=artifact.platform_of(nearest[0]),
                 declared=f"the import library of {nearest[0].name}",
-                source="its name",
+                source="by its name",
                 found=found,
                 message=f"{harm} Take both files from one build.",
                 subjects=subjects,
@@ -48,7 +48,7 @@ def _misfits(stub: ImportLibrary, dll: Library) -> Iterator[tuple[str, str, tupl
     no_link = "A program does not link against it."
     names = [name for each in stub.imports if each.library.lower() == dll.name.lower() for name in each.names]
     if not stub.imports:
-        yield "no library for a linker", no_link, ("import library",)
+        yield "an empty or damaged file", no_link, ("import library",)
     elif not names:
         others = tuple(each.library for each in stub.imports)
         yield f"that of {listed(others, 3)}", "A program does not link against it, or asks for another DLL.", others[:3]

@@ -27,6 +27,8 @@ _DEFERRED = frozenset(
 _CONDITIONAL = frozenset(
     {"if_statement", "switch_statement", "ternary_expression", "binary_expression", "for_in_statement", "for_statement"}
 )
+# Node takes `export { a as in }`, and the grammar does not.
+_OPERATOR_AS_NAME = re.compile(rb"in(?<= as in)(?=(stanceof)?[ \r\n]{0,80}[,}])")
 _PIECE_BYTES = 1024
 # How many times over the parser may read a script.
 _READINGS = 20
@@ -58,7 +60,7 @@ class _Feed:
 
 class Script:
     def __init__(self, source: bytes, path: str) -> None:
-        feed = _Feed(source)
+        feed = _Feed(_OPERATOR_AS_NAME.sub(b"_n", source))
         self._source = source
         self._root = Parser(_JAVASCRIPT).parse(feed.read).root_node
         if feed.pieces_left < 0:
