@@ -223,7 +223,7 @@ def _symbol_faults(artifact: Artifact, linked: Linked) -> Outcomes:
         )
     elif fatal:
         message = f"It fails with {_failure(library)}. Link what defines each."
-        if not role_of(library):
+        if not role_of(library) and not any(each.library for each in fatal):
             message += " Declare what its program defines under [[linking.supplied]]."
     else:
         message = "It fails unless that library is loaded first, or the function is never called. Link what it uses."
