@@ -11,6 +11,8 @@ inputs:
     description: Before the upload. CHANNEL=PATH, one a line, for files that go to different channels.
   release:
     description: With paths or to. Says that the files are the whole release of this version.
+  commit:
+    description: With paths, to or version. The commit that every file must be built from.
   exclude:
     description: With paths or to. Patterns of files to leave out, one a line.
   version:
@@ -108,6 +110,7 @@ runs:
         GATE_PATHS: ${{ inputs.paths }}
         GATE_TO: ${{ inputs.to }}
         GATE_RELEASE: ${{ inputs.release }}
+        GATE_COMMIT: ${{ inputs.commit }}
         GATE_EXCLUDE: ${{ inputs.exclude }}
         GATE_VERSION: ${{ inputs.version }}
         GATE_WAIT: ${{ inputs.wait }}

@@ -1,6 +1,5 @@
 """What `ort-audit init` writes: a configuration that holds the next release to a good one."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,14 +15,15 @@ from auditor.model.versions import in_order, numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import MAJOR_TOPICS
 from auditor.policy.gpus import Targets
-from auditor.prose import listed
+from auditor.prose import listed, toml_table
 from auditor.reports.document import printable
 
 # How much a package may grow before someone has to raise its budget.
 _HEADROOM = 1.15
 _INTRODUCTION = """\
 # Written by `ort-audit init` from {releases}. With it, `ort-audit check` fails when a later release loses any of this.
-# To lose something on purpose, take it out here. "future" among the GPUs is PTX, for GPUs that do not exist yet.
+# To lose something on purpose, paste what its finding prints.
+# "future" among the GPUs is PTX, for GPUs that do not exist yet.
 """
 _UNKNOWN_GPUS = (
     "# Some GPUs are not required, as a report of ort-audit 0.1.0 cannot tell them. Give `init` the packages.\n"
@@ -92,7 +92,7 @@ def _requirements(files: list[Artifact], policy: Policy) -> list[str]:
         keys |= _in_common(_OF_PACKAGE, packages)
         keys |= _in_common(_FLOORS, [build for _, build in sharing])
         keys["max_size"] = _budget(max(file.size for file in [file for file, _ in sharing] or files))
-        rows.append(_table("require.artifacts", keys))
+        rows.append(toml_table("require.artifacts", keys))
     return rows
 
 
@@ -156,20 +156,4 @@ def _declaration(files: list[Artifact]) -> str:
         return ""
     first = files[0]
     place: dict[str, Value] = {"channels": [first.channel], "packages": [first.package], "since": first.version}
-    return _table("declarations", place | majors)
-
-
-def _table(name: str, keys: dict[str, Value]) -> str:
-    lines = [f"[[{name}]]"]
-    for key, value in keys.items():
-        if value:
-            lines.append(f"{key} = {_toml(value)}")
-    return "\n".join(lines) + "\n"
-
-
-def _toml(value: Value) -> str:
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, str):
-        return json.dumps(printable(value), ensure_ascii=False)
-    return f"[{', '.join(map(_toml, value))}]"
+    return toml_table("declarations", place | majors)

@@ -22,6 +22,8 @@ PYTHON_SOURCE_BYTES = 131_072
 SOURCE_BYTES = 262_144
 # A statement takes some 2 KB to parse, however short it is.
 PYTHON_LINES = 20_000
+# Calls and returns, as a wheel's description is rendered. One of 20 KB takes about a sixth of this.
+RENDERING_STEPS = 5_000_000
 ALL_SOURCES_BYTES = 32 * MIB
 PARSED_SOURCES_BYTES = 2 * MIB
 

@@ -10,6 +10,7 @@ parameters:
   - { name: paths, type: string, default: "" }
   - { name: to, type: string, default: "" }
   - { name: release, type: string, default: "" }
+  - { name: commit, type: string, default: "" }
   - { name: exclude, type: string, default: "" }
   - { name: version, type: string, default: "" }
   - { name: wait, type: string, default: "" }
@@ -78,6 +79,7 @@ steps:
       GATE_PATHS: ${{ parameters.paths }}
       GATE_TO: ${{ parameters.to }}
       GATE_RELEASE: ${{ parameters.release }}
+      GATE_COMMIT: ${{ parameters.commit }}
       GATE_EXCLUDE: ${{ parameters.exclude }}
       GATE_VERSION: ${{ parameters.version }}
       GATE_WAIT: ${{ parameters.wait }}

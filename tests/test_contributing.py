@@ -7,6 +7,7 @@ import pytest
 
 from auditor.compare.kinds import SetOf
 from auditor.pipeline import judge
+from auditor.policy import load_policy
 from fixtures.builds import ort_wheel
 from tests.support.judging import checked
 
@@ -16,8 +17,8 @@ TOPIC_ROW, RULE_MODULE, TEST_MODULE = re.findall(r"```python\n(.*?)```", GUIDE, 
 
 def test_the_worked_topic(tmp_path):
     topic = eval(TOPIC_ROW, {"SetOf": SetOf})
-    [artifact] = checked(ort_wheel(tmp_path, "1.40.0", changes={"onnxruntime/api.h": b""})).artifacts
-    assert topic.measure(artifact, "linux-x64") == ["onnxruntime/api.h"]
+    [artifact] = checked(ort_wheel(tmp_path, "1.40.0", changes={"onnxruntime/a.onnx": b""})).artifacts
+    assert topic.measure(artifact, "linux-x64", load_policy()) == ["onnxruntime/a.onnx"]
 
 
 @pytest.mark.parametrize("name", re.findall(r"def (test_\w+)", TEST_MODULE))

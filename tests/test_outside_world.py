@@ -38,5 +38,7 @@ def test_windows_on_arm_needs_no_isal(tmp_path):
     assert marker.evaluate({"sys_platform": "win32", "platform_machine": "AMD64"})
     packages = [ort_wheel(tmp_path, "1.18.0", cuda=12), ort_archive(tmp_path, "1.18.0", cuda=12)]
     program = "import sys; sys.modules['isal'] = None; from auditor.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", program, "check", *packages], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program, "check", "--against=none", *packages], capture_output=True, text=True
+    )
     assert done.returncode == 1 and "problem" not in done.stdout and "2 errors" in done.stdout

@@ -12,6 +12,9 @@ on:
       release:
         description: With artifact. Says that the files are the whole release of this version.
         type: string
+      commit:
+        description: The commit that every file must be built from.
+        type: string
       exclude:
         description: With artifact. Patterns of files to leave out, one a line.
         type: string
@@ -131,6 +134,7 @@ jobs:
           paths: ${{ inputs.artifact != '' && inputs.to == '' && 'candidate' || '' }}
           to: ${{ inputs.to }}
           release: ${{ inputs.release }}
+          commit: ${{ inputs.commit }}
           exclude: ${{ inputs.exclude }}
           product: ${{ inputs.product }}
           python: ${{ inputs.python }}

@@ -49,8 +49,10 @@ class Artifact:
     # Its channel's protocol, and its package's row in rules/packages.toml, which a self-built file has too.
     protocol: str = ""
     row: Package | None = None
+    # For a file on disk: its path, as the user gave it.
+    path: str = field(default="", compare=False)
 
-    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("protocol", "row")
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("protocol", "row", "path")
 
     @property
     def release(self) -> Version | None:
@@ -76,6 +78,10 @@ class Artifact:
 
     def libraries_on(self, platform: str) -> list[Library]:
         return [library for library in self.libraries if self.platform_of(library) == platform]
+
+    def names_beside(self, library: Library) -> set[str]:
+        """Of the libraries in its folder, in lower case."""
+        return {each.name.lower() for each in self.libraries if each.folder.lower() == library.folder.lower()}
 
     def slices_on(self, platform: str) -> list[FrameworkSlice]:
         """Those of its xcframeworks."""

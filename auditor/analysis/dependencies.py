@@ -1,7 +1,7 @@
 """What a package depends on, and which versions a requirement admits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -114,3 +114,9 @@ def excludes_python(requires_python: str, python: str) -> bool:
         return False
     series = python.removesuffix("t")
     return series not in admitted and f"{series}.99" not in admitted
+
+
+def supplies_module(distributions: Iterable[str], module: str, policy: Policy) -> bool:
+    """Whether one of these Python distributions has the top-level module, or brings it along."""
+    suppliers = [module, *policy.layouts.python_modules.get(module, ())]
+    return any(package_matches(each, suppliers) for each in distributions)

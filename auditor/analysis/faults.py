@@ -87,6 +87,7 @@ class Aspect(StrEnum):
 
     PACKAGE = "(package)"
     PLATFORMS = "(platforms)"
+    WHEEL_GRID = "(wheel grid)"
     SINCE_LAST_RELEASE = "(since the last release)"
 
 

@@ -40,6 +40,8 @@ class Finding:
     required: tuple[str, ...] = ()
     # The versions that the build fell short of. The same build, short of another one, has another fault.
     demanded: tuple[str, ...] = ()
+    # For a loss: the lines of configuration which say that it is meant.
+    declare: str = ""
     fingerprint: str
     waived: bool = False
     waiver_reason: str = ""

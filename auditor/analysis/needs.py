@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from auditor.model.dotnet import without_sdk_level
 from auditor.model.filenames import tag_floor
 from auditor.model.platforms import cpu_of, folder_platform
 from auditor.model.roles import CUDA_PROVIDER, LOADERS, PROVIDER, TENSORRT_PROVIDER, role_of
@@ -44,7 +45,7 @@ class Needs:
     # The floors in a wheel's oldest tag.
     tag_glibc: str = ""
     tag_macos: str = ""
-    # The newest toolset among the libraries that use the Visual C++ runtime.
+    # The newest toolset among the libraries that use the Visual C++ runtime, or the older runtime that they opt for.
     msvc: str = ""
     # Those that it has as libraries of their own. None where they were not looked for.
     providers: tuple[str, ...] | None = None
@@ -236,19 +237,27 @@ def wants_executable_stack(library: Library) -> bool:
 
 def with_offers(build: Needs, libraries: Sequence[Library], tags: tuple[str, ...], policy: Policy) -> Needs:
     """Fills the fields that a report leaves out. `libraries` are those of the build's platform."""
-    toolsets = [library.linker for library in libraries if CPP_RUNTIME in map(str.lower, library.imports)]
     roles = {role_of(library) for library in libraries}
     is_partial = build.gpu and any(library.partial for library in libraries)
     return replace(
         build,
         tag_glibc=tag_floor(tags, "manylinux"),
         tag_macos=tag_floor(tags, "macosx"),
-        msvc=_newest(toolsets) or "",
+        msvc=_toolset(libraries, policy),
         providers=tuple(sorted(role.removeprefix(PROVIDER) for role in roles if role.startswith(PROVIDER))),
         built_in=_built_in(libraries, policy),
         frameworks=_frameworks(libraries),
         unread_gpus="was read with --quick" if is_partial else build.unread_gpus,
     )
+
+
+def _toolset(libraries: Sequence[Library], policy: Policy) -> str:
+    systems = policy.systems
+    users = [library for library in libraries if CPP_RUNTIME in map(str.lower, library.imports)]
+    recent = [library for library in users if numbers(library.linker or "") >= numbers(systems.mutex_toolset)]
+    if systems.opts_out_of_new_mutex(recent):
+        return systems.runtime_before_mutex
+    return _newest(library.linker for library in users) or ""
 
 
 def _built_in(libraries: Sequence[Library], policy: Policy) -> tuple[str, ...] | None:
@@ -268,5 +277,5 @@ def _frameworks(libraries: Sequence[Library]) -> tuple[str, ...]:
     for library in libraries:
         folder = re.match(r"lib/([^/]+)/", library.path)
         if folder and library.managed:
-            frameworks.add(re.sub(r"(-[a-z]+)[\d.]+$", r"\1", folder[1].lower()))
+            frameworks.add(without_sdk_level(folder[1]))
     return tuple(sorted(frameworks))

@@ -29,6 +29,7 @@ _ORDER = (
     "broken-signature",
     "regression",
     "channel-drift",
+    "release-split",
     "undeclared",
     "gpu-coverage",
     "search-path",

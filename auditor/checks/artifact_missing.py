@@ -2,8 +2,10 @@ from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Aspect
+from auditor.analysis.needs import Needs
 from auditor.checks.base import QUICK_BUT_REQUIRED, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
-from auditor.compare.kinds import SetOf, Topic, Values
+from auditor.compare.declaring import dropped_row
+from auditor.compare.kinds import Floor, SetOf, Topic, Upgrade, Values
 from auditor.compare.requirements import REQUIRABLE, RequiredArtifact
 from auditor.compare.topics import package_build
 from auditor.model.filenames import parse_file_name
@@ -17,7 +19,6 @@ from auditor.prose import listed
 _SOURCE = "required by the configuration"
 # These have a file for each platform. The others pack all their platforms into one.
 _FILE_PER_PLATFORM = ("pypi", "github")
-_DECLARE = "If that is meant, declare it in a [[dropped]] row."
 
 
 def _check(audit: Audit) -> Outcomes:
@@ -34,7 +35,7 @@ def _missing_requirements(audit: Audit) -> Outcomes:
     current = [
         artifact
         for artifact in audit.artifacts
-        if audit.published or not artifact.product or artifact.release == newest.get(artifact.product)
+        if audit.published or not artifact.product or _is_of(newest.get(artifact.product), artifact.release)
     ]
     rows = audit.requirements.artifacts
     if rows and not any(_in_scope(audit, required) for required in rows):
@@ -55,7 +56,9 @@ def _missing_requirements(audit: Audit) -> Outcomes:
         for platform, python in cells:
             if not any(_fills(artifact, platform, python) for artifact in held):
                 absent.append(f"{platform} {python}".strip())
-        if absent:
+        if absent and newest.get(audit.product) in parse_all(audit.policy.partial):
+            yield Skip(f"{newest[audit.product]} is declared partial", "partial-release")
+        elif absent:
             yield Fault(
                 Listing(required.channel.lower(), name, str(newest.get(audit.product, ""))),
                 declared=name,
@@ -67,6 +70,10 @@ def _missing_requirements(audit: Audit) -> Outcomes:
         for artifact in held:
             for topic in filter(required.values, REQUIRABLE):
                 yield from _unmet_topic(audit, required, topic, artifact)
+
+
+def _is_of(release: Version | None, version: Version | None) -> bool:
+    return release.fits(version) if release and version else release == version
 
 
 def _newest_releases(audit: Audit) -> dict[str, Version]:
@@ -123,8 +130,15 @@ def _unmet_topic(audit: Audit, required: RequiredArtifact, topic: Topic, artifac
             fault = Fault(artifact, member=f"({topic.name})", platform=build.platform, source=_SOURCE)
             if isinstance(topic, SetOf):
                 yield _lacks(fault, topic, required.as_typed(topic), unmet)
-            else:
+            elif not _is_declared(audit, topic, artifact, build):
                 yield _needs_another(fault, topic, unmet[0], listed(has))
+
+
+def _is_declared(audit: Audit, topic: Topic, artifact: Artifact, build: Needs) -> bool:
+    """Whether the configuration that requires one floor has since declared a higher one."""
+    declared = audit.policy.declared_by_configuration(artifact.channel, artifact.package, artifact.release)
+    upgrade = Upgrade(build, build, audit.policy, declared)
+    return isinstance(topic, Floor) and all(topic.announcement(floor, upgrade) for floor in topic.of(build) or ())
 
 
 def _lacks(fault: Fault, topic: SetOf, wanted: Values, absent: Values) -> Fault:
@@ -164,8 +178,9 @@ def _missing_inside_packages(audit: Audit) -> Outcomes:
                 declared=listed(expected.platforms, 12),
                 source=expected.platforms[lacking[0]],
                 found=f"no library for {listed(lacking, 12)}",
-                message=f"There it installs, and has nothing to load. Pack that build's output. {_DECLARE}",
+                message="There it installs, and has nothing to load. Pack that build's output.",
                 subjects=tuple(lacking),
+                declare=dropped_row(artifact, platforms=lacking),
             )
         dependencies = [dependency.name for dependency in artifact.manifest.dependencies]
         parts = [part for part in expected.parts if not any(package_matches(name, [part]) for name in dependencies)]
@@ -176,8 +191,9 @@ def _missing_inside_packages(audit: Audit) -> Outcomes:
                 declared=f"depends on {listed(expected.parts)}",
                 source=expected.parts[parts[0]],
                 found=f"no dependency on {listed(parts)}",
-                message=f"Users who install it do not get that part. Add the dependency. {_DECLARE}",
+                message="Users who install it do not get that part. Add the dependency.",
                 subjects=tuple(parts),
+                declare=dropped_row(artifact, parts=parts),
             )
 
 
@@ -237,16 +253,25 @@ def _missing_package(audit: Audit, channel: str, version: Version, expected: Exp
     lacking = _lacking(audit, expected, [platform for platforms in files for platform in platforms])
     if not lacking and (files or expected.platforms):
         return
+    listing = Listing(channel, expected.name, version.padded)
+    advice = ""
+    if version.is_patch:
+        advice = f' For a patch that is meant to be partial, start the configuration with partial = ["{version}"].'
+    # A file of another version shows that the package is not meant to be dropped.
+    is_given = not files and any(
+        each.channel == channel and package_matches(expected.name, [each.package]) for each in audit.artifacts
+    )
     yield Fault(
-        Listing(channel, expected.name, version.padded),
+        listing,
         member=Aspect.PLATFORMS if files else Aspect.PACKAGE,
         declared=f"{expected.name} for {listed(expected.platforms, 12)}" if files else expected.name,
         source=expected.platforms[lacking[0]] if files else expected.source,
         found=f"no file for {listed(lacking, 12)}" if files else f"not in {version} on {channel}",
-        message=f"Its users cannot get this release. Look for a build or upload job that failed. {_DECLARE}",
+        message=f"Its users cannot get this release. Look for a build or upload job that failed.{advice}",
         subjects=tuple(lacking),
         # Real patch releases often leave packages out.
-        severity="warning" if version.is_patch else None,
+        severity="warning" if version.is_patch and audit.published else None,
+        declare="" if is_given else dropped_row(listing, is_left_out=True, platforms=lacking if files else []),
     )
 
 
@@ -254,7 +279,11 @@ def _platforms_by_file(audit: Audit, channel: str, version: Version, name: str) 
     """An entry for each file of the package, also for one that was not selected or could not be read."""
     files = []
     for artifact in audit.artifacts:
-        if (artifact.channel, artifact.release) == (channel, version) and package_matches(name, [artifact.package]):
+        if (
+            artifact.channel == channel
+            and _is_of(version, artifact.release)
+            and package_matches(name, [artifact.package])
+        ):
             files.append(artifact.platforms)
     for listing in _listings(audit, channel, version):
         for file in listing.files:
@@ -265,7 +294,7 @@ def _platforms_by_file(audit: Audit, channel: str, version: Version, name: str) 
 
 
 def _listings(audit: Audit, channel: str, version: Version) -> list[Listing]:
-    return [each for each in audit.listings if each.channel == channel and Version.parse(each.version) == version]
+    return [each for each in audit.listings if each.channel == channel and _is_of(version, Version.parse(each.version))]
 
 
 def _lacking(audit: Audit, expected: ExpectedPackage, present: list[str]) -> list[str]:
@@ -282,11 +311,12 @@ RULE = Rule(
     summary="a package, a platform or a part that the release should hold is not there",
     checks="rules/contents.toml says what a release holds. In any run, a package for several platforms must have each "
     "of them, and a meta package each of its parts. In a published audit, and under `check --release`, each channel "
-    "must have its packages: an error for an x.y.0, and a warning for a patch. Each entry of the configuration's "
-    "require.artifacts must be met too. What lies outside --channel, --package, --platform and --python is skipped.",
+    "must have its packages. For a patch that is published already, that is a warning. Each entry of the "
+    "configuration's require.artifacts must be met too. What lies outside --channel, --package, --platform and "
+    "--python is skipped.",
     why="Every file can be sound while one build job's output never arrived.",
     example="The Maven jar of 1.24.1 has no library for macOS. PyPI has onnxruntime 1.17.3 and no onnxruntime-gpu.",
     remedy="Rerun the job that makes the file. If it was dropped on purpose, declare that in a [[dropped]] row.",
     run=_check,
-    traits=Traits(absence=True, worth_waiting=True, found_is_title=True),
+    traits=Traits(absence=True, can_be_meant=True, worth_waiting=True, found_is_title=True),
 )

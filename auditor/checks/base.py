@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
+from datetime import date
 from functools import cached_property
 from typing import Literal
 
@@ -41,6 +42,10 @@ class Audit:
     product: str = ORT
     # From --release: the files are the whole of this release of the product.
     release: Version | None = None
+    # From --commit.
+    commit: str = ""
+    # By UTC.
+    today: date = date.max
     listings: tuple[Listing, ...] = ()
     broken: tuple[BrokenFile, ...] = ()
     # By channel and package key: the versions of the packages that the artifacts depend on.
@@ -80,7 +85,12 @@ class Audit:
 
     def is_stray(self, release: Release) -> bool:
         """A file of another version among those of --release is no whole release."""
-        return self.release is not None and release.version != self.release
+        return self.release is not None and not self.release.fits(release.version)
+
+    def severity_of_lost_file(self, version: Version) -> Severity:
+        """A published patch often leaves files out, and nothing can be done about it then."""
+        is_whole = self.previous is not None and self.previous.is_whole
+        return "error" if is_whole and not (self.published and version.is_patch) else "warning"
 
     def libraries(self, wanted: Callable[[Library], object]) -> list[tuple[Artifact, Library]]:
         found = []
@@ -111,6 +121,7 @@ class Fault:
     severity: Severity | None = None
     # The rule gives one member a finding for each subject, so the subjects are part of the fingerprint.
     one_of_several: bool = False
+    declare: str = ""
 
 
 @record
@@ -146,6 +157,8 @@ class Traits:
     # Its findings on this member are losses since the last release. A loss is reported for one release only, so the
     # scan closes its issue when the thing is back, and not when the next release is silent.
     losses_under: str = ""
+    # Its findings can be about something that was given up on purpose, and [[dropped]] rows then make them notes.
+    can_be_meant: bool = False
     # It judges all the files of a package together, and a finding with no platform names any one of them.
     across_files: bool = False
     # It compares channels, so only an audit of them all can show that a fault is gone.

@@ -5,7 +5,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.dependencies import is_met, least_version, ort_dependencies
+from auditor.analysis.dependencies import is_met, least_version, ort_dependencies, supplies_module
 from auditor.analysis.needs import Needs
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.checks.formats.npm import unpinned_mobile_builds
@@ -56,6 +56,8 @@ def _unmet(audit: Audit, artifact: Artifact) -> Outcomes:
             broken[dependency.name] = "is of another release"
         elif versions is None and audit.published:
             yield Unchecked(f"{dependency.name} is left to another channel")
+        elif versions is None and _belongs_in_the_release(audit, artifact, dependency):
+            broken[dependency.name] = "is not in the release"
         elif versions is None:
             yield Unchecked(f"{dependency.name} is not among the files")
         elif any(is_met(dependency, version, artifact.manifest.kind) for version in versions):
@@ -66,6 +68,21 @@ def _unmet(audit: Audit, artifact: Artifact) -> Outcomes:
             broken[dependency.name] = f"is given as {listed(versions[-3:])}"
     if broken:
         yield _unmet_fault(artifact, broken)
+
+
+def _belongs_in_the_release(audit: Audit, artifact: Artifact, dependency: Dependency) -> bool:
+    """Under --release, a pin on this very version can be met only by a file that is given."""
+    least = least_version(dependency)
+    if not (audit.release and least and audit.release.fits(least) and artifact.product == audit.product):
+        return False
+    package = audit.policy.package_on(artifact.channel, dependency.name, artifact.release)
+    if package is None or package.product != audit.product or not audit.selection.has_package(dependency.name):
+        return False
+    if package.system and not audit.selection.has_platform([package.system]):
+        return False
+    # A file that could not be read is a problem already.
+    is_unread = any(package_matches(dependency.name, [each.package]) for each in audit.listings)
+    return not is_unread and (audit.policy.channels[artifact.channel].default or package.cuda)
 
 
 def _is_of_another_series(artifact: Artifact, dependency: Dependency) -> bool:
@@ -306,8 +323,7 @@ def _is_supplied(artifact: Artifact, imported: OutsideImport, at_hand: list[str]
     name = _package_of(artifact, imported)
     if artifact.manifest.kind != "wheel":
         return name in at_hand
-    suppliers = [name, *policy.layouts.python_modules.get(name, ())]
-    return any(package_matches(each, suppliers) for each in at_hand)
+    return supplies_module(at_hand, name, policy)
 
 
 RULE = Rule(

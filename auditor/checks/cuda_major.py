@@ -3,6 +3,7 @@ from collections.abc import Callable
 from auditor.analysis.artifacts import Artifact, expectations
 from auditor.analysis.needs import LoadSet
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.checks.formats.npm import fetched_cuda_faults
 from auditor.model.library import Library
 from auditor.model.platforms import load_failure
 from auditor.policy.declarations import TOPIC_NAMES, Stated, named_majors
@@ -11,7 +12,9 @@ from auditor.prose import listed
 
 
 def _check(audit: Audit) -> Outcomes:
-    return wrong_majors(audit, "cuda", lambda artifact, libraries: _where_it_belongs(audit, artifact, libraries))
+    yield from wrong_majors(audit, "cuda", lambda artifact, libraries: _where_it_belongs(audit, artifact, libraries))
+    for artifact in audit.artifacts:
+        yield from fetched_cuda_faults(audit, artifact)
 
 
 def _where_it_belongs(audit: Audit, artifact: Artifact, libraries: LoadSet) -> str:
@@ -86,7 +89,8 @@ RULE = Rule(
     summary="the imports mean another CUDA major than the declared one",
     checks="Each CUDA import allows some majors (cufft 11 means CUDA 12), and the build's major is the one that all "
     "allow. It is held to the channel's declaration, and to the package's own name and build info. Strings in a "
-    "binary are never evidence.",
+    "binary are never evidence. The CUDA that onnxruntime-node's install script names must be that of the NuGet "
+    "package which it fetches.",
     why="A user who installs the declared CUDA cannot load the provider, and the loader's message does not say why.",
     example="The NuGet GPU package of 1.18.0 was a CUDA 12 build where CUDA 11 was declared.",
     remedy="Publish the build for the declared major. The finding names the channel where this build belongs.",

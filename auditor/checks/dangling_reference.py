@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
-from auditor.checks.formats.npm import wrong_downloads
+from auditor.checks.formats.npm import unpacked_downloads, wrong_downloads
 from auditor.model.manifest import Reference
 from auditor.model.package_paths import PackagePaths, resolve_links
 from auditor.model.platforms import folder_platform
@@ -44,6 +44,7 @@ def _check(audit: Audit) -> Outcomes:
         if artifact.manifest.kind == "conda":
             continue
         yield from wrong_downloads(artifact)
+        yield from unpacked_downloads(audit, artifact)
         paths = PackagePaths(artifact.manifest)
         unsatisfied = list(_unsatisfied(artifact, paths))
         shipped = _ever_shipped(audit, artifact) if unsatisfied else set()

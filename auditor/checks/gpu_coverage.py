@@ -157,5 +157,5 @@ RULE = Rule(
     example="From 1.29.0, the ordinary kernels of the Windows wheels have no code for the H100.",
     remedy="Add the architecture to CMAKE_CUDA_ARCHITECTURES, and keep one -virtual target without a suffix.",
     run=_check,
-    traits=Traits(catalogues_evidence=False),
+    traits=Traits(can_be_meant=True, catalogues_evidence=False),
 )

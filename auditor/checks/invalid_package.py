@@ -8,8 +8,8 @@ from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unch
 from auditor.checks.formats.apple import incomplete_plists
 from auditor.checks.formats.defects import HARMS
 from auditor.checks.formats.jar import class_faults
-from auditor.checks.formats.nupkg import client_faults
-from auditor.checks.formats.wheel import python_package_faults, tag_faults
+from auditor.checks.formats.nupkg import client_faults, future_dates
+from auditor.checks.formats.wheel import python_package_faults, tag_faults, unnormalised_name
 from auditor.model.filenames import Kind, parse_file_name
 from auditor.model.listing import BrokenFile
 from auditor.model.manifest import Defect
@@ -46,7 +46,7 @@ def _check(audit: Audit) -> Outcomes:
     if not packages and not audit.broken:
         yield Skip("no file is a wheel, a nupkg, a jar, an aar or an npm package")
     if any(package.quick and package.manifest.kind != "nupkg" for package in packages):
-        yield Unchecked("--quick does not read a wheel's RECORD, most of its modules, or Java classes", "quick")
+        yield Unchecked("--quick does not read a wheel's RECORD, description or most modules, or Java classes", "quick")
     for artifact in audit.artifacts:
         if unparsed := listed(artifact.manifest.unparsed, 3):
             yield Unchecked(f"{unparsed} in {artifact.file}: past the limits on code that is parsed", "unparsed")
@@ -56,8 +56,13 @@ def _check(audit: Audit) -> Outcomes:
         yield from _other_kind(artifact, audit.policy)
         yield from incomplete_plists(artifact)
     for package in packages:
-        public = _is_public(package, audit.policy)
-        yield from _defects(package, public)
+        public = _is_public(package, audit)
+        is_upload = public and not audit.published
+        yield from _defects(audit, package, public)
+        if is_upload:
+            yield from future_dates(package, audit.today)
+        if is_upload and package.manifest.kind == "wheel":
+            yield from unnormalised_name(package, is_final=bool(audit.release or audit.selection.channels))
         yield from client_faults(package, audit.policy)
         yield from _links(package)
         if package.manifest.kind == "wheel":
@@ -88,15 +93,16 @@ def _namesakes(files: list[Artifact]) -> Outcomes:
                 member="(namesake)",
                 declared=f"one file of this name for {file.channel}",
                 source="--release",
-                found="several that differ",
+                found=f"{first.path} and {file.path}, which differ",
                 message="Only the first upload is taken. Remove the stale one, or name each one's channel with --to.",
                 subjects=("namesake",),
             )
 
 
-def _is_public(package: Artifact, policy: Policy) -> bool:
-    """Whether it is one of the known packages, and bound for its ecosystem's public registry."""
-    return bool(package.product and package.channel) and policy.channels[package.channel].default
+def _is_public(package: Artifact, audit: Audit) -> bool:
+    """Whether it is bound for its ecosystem's public registry: as a known package, or because the user says so."""
+    is_named = package.channel in audit.selection.channels and not audit.published
+    return bool(package.channel and (package.product or is_named)) and audit.policy.channels[package.channel].default
 
 
 def _other_kind(artifact: Artifact, policy: Policy) -> Outcomes:
@@ -125,10 +131,10 @@ def _manifests_found(artifact: Artifact) -> str:
     return listed((path for path in artifact.manifest.files if pattern.search(path)), 3) or "none"
 
 
-def _defects(package: Artifact, public: bool) -> Outcomes:
+def _defects(audit: Audit, package: Artifact, public: bool) -> Outcomes:
     details: dict[tuple[str, str], list[str]] = defaultdict(list)
     for defect in package.manifest.defects:
-        if _counts(package, defect, public):
+        if _counts(audit, package, defect, public):
             details[defect.code, defect.member] += defect.details
     for (code, member), found in details.items():
         harm = HARMS[code]
@@ -144,10 +150,10 @@ def _defects(package: Artifact, public: bool) -> Outcomes:
         )
 
 
-def _counts(package: Artifact, defect: Defect, public: bool) -> bool:
+def _counts(audit: Audit, package: Artifact, defect: Defect, public: bool) -> bool:
     if defect.code == "import-absent":
         return not (package.official and _binding_is_gone(package, defect.details[0]))
-    if defect.code in ("class-absent", "entry-empty", "group-lacks-managed"):
+    if defect.code in ("class-absent", "entry-empty", "group-lacks-managed", "types-hidden", "wasm-invalid"):
         # Others may mean these: an application's jar is often shrunk to the classes that it uses.
         return bool(package.product)
     if defect.code == "backslashes" and package.platforms:
@@ -155,7 +161,10 @@ def _counts(package: Artifact, defect: Defect, public: bool) -> bool:
         return any(system_of(platform) != "win" for platform in package.platforms)
     if defect.code == "not-a-tarball":
         return not package.file.lower().endswith(".zip")
-    return public or not HARMS[defect.code].public_only
+    if defect.code in ("pom-absent", "pom-incomplete") and not audit.release:
+        return False
+    harm = HARMS[defect.code]
+    return (public or not harm.public_only) and not (harm.upload_only and audit.published)
 
 
 def _binding_is_gone(package: Artifact, name: str) -> bool:
@@ -193,9 +202,11 @@ RULE = Rule(
     summary="the client or the registry would refuse the package, or its import cannot work",
     checks="A wheel's name, tags, .dist-info, RECORD, entry points and module suffixes; a nuspec's fields and the "
     "files that it names; a jar's or aar's manifest and classes; package.json's name, version, platforms and install "
-    "script. Python and JavaScript are parsed, never run, and what they import as they load must be packed. A "
-    "published file that cannot be read is an error too. What installs all the same is a warning: a stale RECORD, "
-    "or no MinimumOSVersion in the iOS framework of a nupkg. RECORD's hashes are not compared.",
+    "script; WebAssembly modules; and the POM and checksums beside a jar. A package that is bound for the public "
+    "registry must also pass that one's rules for an upload. Python and JavaScript are parsed, never run, and what "
+    "they import as they load must be packed. A published file that cannot be read is an error too. What installs all "
+    "the same is a warning: a stale RECORD, or no MinimumOSVersion in the iOS framework of a nupkg. RECORD's hashes "
+    "are not compared.",
     why="The upload fails halfway through a release, or the package is published and nobody can use it.",
     example="onnxruntime-extensions 0.15.0 for Windows has a module of another size than its RECORD states.",
     remedy="Let the ecosystem's own tool pack the package from a clean folder, and repack after signing.",

@@ -33,8 +33,8 @@ RULE = Rule(
     id="msvc-runtime",
     severity="warning",
     summary="toolset 14.40 or newer was used where an older runtime is declared",
-    checks="The linker version of each DLL that imports msvcp140.dll. A header cannot show whether the build opted "
-    "out of the change, so this is a warning.",
+    checks="The linker version of each DLL that imports msvcp140.dll. Its imports cannot show whether all of its code "
+    "opted out of the change, so this is a warning.",
     why="Java and Python installs bring their own older msvcp140.dll, and the process crashes with no message.",
     example="The Windows GPU wheels from 1.18.1 to 1.20.2.",
     remedy="Declare runtime 14.40, or build with _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR.",

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import excludes_python
-from auditor.analysis.faults import Aspect
+from auditor.analysis.faults import Aspect, Severity
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.checks.formats.nupkg import unpicked_runtime_folders
+from auditor.compare.declaring import dropped_row
 from auditor.compare.entries import Wheels
 from auditor.compare.ort import DESKTOP_SYSTEMS, ITS_ORT, is_product
 from auditor.compare.releases import ORT_CUDA_LINE, History, Release
+from auditor.model import dotnet
 from auditor.model.listing import Listing
 from auditor.model.platforms import parse_platform, system_of
 from auditor.model.versions import Version, numbers
@@ -46,10 +48,10 @@ def _wheel_grid(audit: Audit, release: Release) -> Outcomes:
     requirement = _requires_python(release)
     if not _has_lower_bound(requirement):
         yield from _dropped_in_silence(audit, first, cells, requirement)
-    if not audit.published and len({cell.python for cell in cells}) < 2:
+    if not audit.published and not audit.release and len({cell.python for cell in cells}) < 2:
         yield Skip("the wheels given are for one Python, so they span no grid", "one-python")
         return
-    yield from _grid_faults(audit, first, cells)
+    yield from _grid_faults(audit, release, cells)
     unbuilt = [python for python in _admitted_without_wheel(requirement, cells) if audit.selection.has_python(python)]
     if unbuilt:
         yield Fault(
@@ -71,24 +73,49 @@ def _requires_python(release: Release) -> str:
     return next(filter(None, said), "")
 
 
-def _grid_faults(audit: Audit, wheel: Artifact, cells: set[_GridCell]) -> Outcomes:
+def _grid_faults(audit: Audit, release: Release, cells: set[_GridCell]) -> Outcomes:
+    """A hole that the last release had too, or that a new Python brings, takes nothing from anyone."""
+    wheel, selection = release.artifacts[0], audit.selection
+    lost = _lost_cells(audit, release, cells)
+    holes = dict.fromkeys(_holes(cells) + lost)
     pythons_on = defaultdict(list)
-    subjects = []
-    for cell in _holes(cells):
-        if audit.selection.has_python(cell.python) and audit.selection.has_platform([cell.platform]):
+    subjects = {}
+    for cell in holes:
+        if selection.has_python(cell.python) and selection.has_platform([cell.platform]):
             pythons_on[cell.platform].append(cell.python)
-            subjects.append(f"{cell.python} {cell.platform}")
-    if subjects:
-        gaps = [f"{listed(pythons)} on {platform}" for platform, pythons in pythons_on.items()]
-        yield Fault(
-            wheel,
-            member="(wheel grid)",
-            declared="a wheel for each Python on each platform",
-            source="the release's other wheels",
-            found="no wheel for " + "; ".join(gaps),
-            message="There, pip quietly picks an older release, or finds none. Publish the missing wheels.",
-            subjects=tuple(subjects),
-        )
+            subjects[cell] = f"{cell.python} {cell.platform}"
+    if not subjects:
+        return
+    gaps = [f"{listed(pythons)} on {platform}" for platform, pythons in pythons_on.items()]
+    required = [subjects[cell] for cell in lost if cell in subjects]
+    severity = audit.severity_of_lost_file(release.version) if required else "warning"
+    yield Fault(
+        wheel,
+        member=Aspect.WHEEL_GRID,
+        declared="a wheel for each Python on each platform",
+        source="the release's other wheels",
+        found="no wheel for " + "; ".join(gaps),
+        evidence=f"the last release had {listed(required, 3)}" if required else "",
+        message="There, pip quietly picks an older release, or finds none. Publish the missing wheels.",
+        subjects=tuple(subjects.values()),
+        required=tuple(required) if severity == "error" else (),
+        severity=severity,
+        declare=dropped_row(wheel, is_left_out=True, lost=required) if required else "",
+    )
+
+
+def _lost_cells(audit: Audit, release: Release, cells: set[_GridCell]) -> list[_GridCell]:
+    """Of the Pythons and the platforms that are still served. The loss of a whole one is told by itself."""
+    history = audit.previous
+    before = history.last_whole(release.artifacts[0], audit.policy) if history else None
+    if history is None or before is None or not history.all_pythons or audit.is_stray(release):
+        return []
+    pythons, platforms = {cell.python for cell in cells}, {cell.platform for cell in cells}
+    # A wheel that names no Python serves them all.
+    platforms -= {file.platform for file in release.files if not file.pythons}
+    return sorted(
+        cell for cell in _cells_of(before.files) - cells if cell.python in pythons and cell.platform in platforms
+    )
 
 
 def _dropped_in_silence(audit: Audit, wheel: Artifact, cells: set[_GridCell], requirement: str) -> Outcomes:
@@ -256,11 +283,22 @@ def _is_in_view(audit: Audit, history: History, release: Release, platform: str)
 def _lost_platform(audit: Audit, release: Release, before: Release, platform: str) -> Fault:
     first = release.artifacts[0]
     dropped = None
-    if release.channel and first.release and parse_platform(platform):
+    if first.release and parse_platform(platform):
         dropped = audit.policy.drop_of(release.channel, first.meta_package, release.version, platform)
-    message = "Those users break when they upgrade. Ship it again, or announce that it is dropped."
+    message = "Those users break when they upgrade. Ship it again, or declare that it is dropped."
+    severity: Severity = "error"
+    # NuGet's GPU package has a part for each system.
+    is_own_file = first.manifest.kind in _ONE_FILE_EACH or (first.manifest.kind == "nupkg" and first.cuda_package)
     if dropped:
         message = f"Those users must stay on {before.name}. The drop is declared: {dropped.source}."
+        severity = "note"
+    elif others := listed(sorted(each for each in release.served if dotnet.serves(each, platform)), 1):
+        message = f"Those projects now get the assembly for {others}, which may lack parts of the API."
+        severity = "warning"
+    elif is_own_file:
+        severity = audit.severity_of_lost_file(release.version)
+    what = {"platforms" if parse_platform(platform) else "lost": [platform]}
+    about = Listing(first.channel, first.meta_package, first.version)
     return Fault(
         first,
         member=Aspect.PLATFORMS,
@@ -269,7 +307,8 @@ def _lost_platform(audit: Audit, release: Release, before: Release, platform: st
         found=f"no {platform}",
         message=message,
         subjects=(platform,),
-        severity="note" if dropped else None,
+        severity=severity,
+        declare=dropped_row(about, is_left_out=is_own_file, **what),
         one_of_several=True,
     )
 
@@ -281,11 +320,12 @@ RULE = Rule(
     checks="It looks for holes in the grid of Python versions and platforms; a Requires-Python, or the lack of one, "
     "that admits a version with no wheel; a platform or .NET target framework that the last release had; a platform "
     "that ORT has and a product's jar or NuGet package lacks; a NuGet runtime folder that .NET does not pick; and a "
-    "default channel that lacks a release. A release that is declared partial is exempt, and a declared drop is "
-    "a note.",
+    "default channel that lacks a release. What the last release had is an error, but for a file that a published "
+    "patch leaves out and a framework that another one serves. A release that is declared partial is exempt, and a "
+    "declared drop is a note.",
     why="Nothing fails at release time. Those users stay on an old version, or break when they upgrade.",
     example="onnxruntime 1.24.1 requires Python >=3.10 and has no 3.10 wheel. onnxruntime-node 1.24.3 lost darwin/x64.",
-    remedy="Publish what is missing; or announce the loss, and waive it with that reason.",
+    remedy="Publish what is missing; or announce the loss, and paste the lines that the finding prints.",
     run=_check,
-    traits=Traits(losses_under=Aspect.PLATFORMS, across_files=True, found_is_title=True),
+    traits=Traits(losses_under=Aspect.PLATFORMS, can_be_meant=True, across_files=True, found_is_title=True),
 )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.checks.formats import Roles, binding_fault
 from auditor.checks.formats.apple import missing_slices
 from auditor.checks.formats.jar import JNI_FOLDERS, jni_faults
@@ -374,4 +374,5 @@ RULE = Rule(
     "loader reads osx-aarch64.",
     remedy="Add the file to the packaging step, in the core's folder.",
     run=_check,
+    traits=Traits(can_be_meant=True),
 )

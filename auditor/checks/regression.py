@@ -1,16 +1,17 @@
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from auditor.analysis.artifacts import Artifact, oldest_tag
 from auditor.analysis.dependencies import excludes_python
 from auditor.analysis.faults import Aspect, Subject
 from auditor.checks.base import QUICK, Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
+from auditor.compare.declaring import declaration_row, dropped_row
 from auditor.compare.kinds import Loss, Upgrade
 from auditor.compare.releases import History, Release
 from auditor.compare.topics import losses, package_build, uncompared
 from auditor.limits import size_text
 from auditor.model.versions import in_order
-from auditor.policy import Policy
 from auditor.policy.declarations import Stated
 from auditor.prose import listed
 
@@ -31,6 +32,7 @@ def _check(audit: Audit) -> Outcomes:
 
 def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
     declared = _announced(audit, artifact)
+    compared: list[tuple[Release, Upgrade]] = []
     # A package with no library, such as a meta package, can lose things too.
     for build in artifact.builds or [package_build(artifact, audit.policy)]:
         last = history.last_build(artifact, build)
@@ -42,32 +44,44 @@ def _of_builds(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
             reason = f"{last.release.name} {last.entry.unread_gpus}, so a lost GPU would not show; audit it again"
             yield Unchecked(reason, "stored-without-groups")
         upgrade = Upgrade(last.entry, build, audit.policy, declared)
-        if unknown := listed(topic.label for topic in uncompared(upgrade)):
+        if unknown := listed((topic.label for topic in uncompared(upgrade)), 3):
             if artifact.quick:
                 yield Unchecked(f"--quick does not read enough to compare {unknown}", QUICK)
             else:
-                yield Unchecked(f"too little is known to compare {unknown} with {last.release.name}", "topic-unknown")
+                yield Unchecked(
+                    f"give {last.release.name} to --against to compare {unknown}",
+                    "topic-unknown",
+                )
         for loss in losses(upgrade):
-            yield _fault(artifact, build.platform, loss, last.release)
-    yield from _size(history, artifact, audit.policy)
+            yield _fault(audit, artifact, build.platform, loss, last.release)
+        compared.append((last.release, upgrade))
+    if compared:
+        before, upgrade = max(compared, key=lambda each: each[0].version)
+        # A wheel or an archive is for one platform, and its siblings may be sound.
+        platform = upgrade.after.platform if artifact.platforms else ""
+        for loss in losses(upgrade, of_file=True):
+            yield _fault(audit, artifact, platform, loss, before)
+    yield from _size(audit, history, artifact)
 
 
-def _size(history: History, artifact: Artifact, policy: Policy) -> Outcomes:
+def _size(audit: Audit, history: History, artifact: Artifact) -> Outcomes:
     """A file for several platforms is told once, and may grow by as much as it has gained platforms."""
     last = max(history.last_builds(artifact), key=lambda each: (each.release.version, each.entry.size), default=None)
     if last is None:
         return
     platforms_before = [entry for entry in last.release.builds if entry.file == last.entry.file]
     gain = max(len(artifact.builds) / len(platforms_before), 1)
-    if policy.sizes.is_jump(round(last.entry.size * gain), artifact.size):
+    if audit.policy.sizes.is_jump(round(last.entry.size * gain), artifact.size):
         loss = Loss(
             had=size_text(last.entry.size),
             has=f"grew to {size_text(artifact.size)}",
             harm="Every install downloads it.",
             remedy="Look for symbols or a library that is packed twice",
             subjects=(Subject.SIZE,),
+            is_risk=True,
         )
-        yield _fault(artifact, "", loss, last.release)
+        # One release's growth says nothing of the next one's, so there is nothing to declare.
+        yield replace(_fault(audit, artifact, "", loss, last.release), declare="")
 
 
 def _announced(audit: Audit, artifact: Artifact) -> dict[str, Stated]:
@@ -108,15 +122,22 @@ def _lost_pythons(audit: Audit, history: History, release: Release) -> Iterator[
             remedy="Publish those wheels",
             subjects=tuple(pythons),
             announced=announced,
+            is_risk=audit.severity_of_lost_file(release.version) != "error",
         )
-        yield _fault(first, "", loss, before)
+        fault = _fault(audit, first, "", loss, before)
+        yield replace(fault, declare=dropped_row(first, is_left_out=True, lost=pythons))
 
 
-def _fault(artifact: Artifact, platform: str, loss: Loss, before: Release) -> Fault:
+def _fault(audit: Audit, artifact: Artifact, platform: str, loss: Loss, before: Release) -> Fault:
     if loss.announced:
         message = f"{loss.harm} This is declared by {loss.announced.source}."
     else:
-        message = f"{loss.harm} {loss.remedy}, or announce the change."
+        message = f"{loss.harm} {loss.remedy}, or declare the change."
+    # A declaration also holds later builds to the new value, but a self-built file is held to none.
+    if loss.declaration and artifact.channel and artifact.package and not audit.self_built:
+        declare = declaration_row(artifact, *loss.declaration)
+    else:
+        declare = dropped_row(artifact, on=[platform] if platform else [], lost=loss.subjects)
     return Fault(
         artifact,
         member=Aspect.SINCE_LAST_RELEASE,
@@ -127,23 +148,27 @@ def _fault(artifact: Artifact, platform: str, loss: Loss, before: Release) -> Fa
         evidence=loss.evidence,
         message=message,
         subjects=loss.subjects,
-        severity="note" if loss.announced else None,
+        severity="note" if loss.announced else "warning" if loss.is_risk else None,
+        declare=declare,
         one_of_several=True,
     )
 
 
 RULE = Rule(
     id="regression",
-    severity="warning",
+    severity="error",
     summary="users lose something that the last release had",
     checks="Each build is compared with the newest earlier release that is known from the catalogue or the channel's "
-    "listing, or with the one that --against names. A loss is a GPU, wholly or in part, PTX for future GPUs, a "
-    "provider or a Python; a higher floor of glibc, libstdc++, macOS, iOS, Java or the Visual C++ runtime, or a newer "
-    "driver for a GPU; another CUDA, cuDNN or TensorRT major; or a file that has grown by half. What a declaration "
-    "announces is a note. Pythons are compared only when the whole release is there.",
+    "listing, or with the one that --against names. A loss is a GPU, PTX for future GPUs, a provider, a Python, a "
+    "signature or a Windows version; a higher floor, or another major of CUDA, cuDNN or TensorRT; a public subpackage, "
+    "header, import library, build file, legal file, entry point, extra or C function; or an undeclared import that a "
+    "subpackage has gained. These are warnings: a GPU that is served in part, a new or narrower dependency, a new "
+    "outside library, and a file that has grown by half. What a declaration or the package's own metadata announces is "
+    "a note. Pythons are compared only when the whole release is there.",
     why="Each build can be sound by itself, and still break those who upgrade to it.",
     example="The Windows GPU wheels of 1.29.0 have no code for the H100, which 1.28.0 had.",
-    remedy="Restore what was lost. If the change is meant, announce it, and declare or waive it in ort-audit.toml.",
+    remedy="Restore what was lost. If the change is meant, announce it, and paste the lines that the finding prints "
+    "into ort-audit.toml.",
     run=_check,
-    traits=Traits(losses_under=Aspect.SINCE_LAST_RELEASE, across_files=True, found_is_title=True),
+    traits=Traits(losses_under=Aspect.SINCE_LAST_RELEASE, can_be_meant=True, across_files=True, found_is_title=True),
 )

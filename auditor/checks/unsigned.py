@@ -1,11 +1,8 @@
-import re
-
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
 from auditor.model.roles import role_of
 
-_TEST_CERTIFICATE = re.compile(r"(?i:(?<![a-z])test|do.not.trust)|Test")
 # NuGet takes only this spelling, at the package's root.
 _PACKAGE_SIGNATURE = ".signature.p7s"
 
@@ -33,7 +30,7 @@ def _dll(artifact: Artifact, library: Library) -> Outcomes:
         yield Unchecked("--quick does not read a DLL's signature", "quick")
         return
     signer = library.signer
-    if signer and _TEST_CERTIFICATE.search(f"{signer.subject} {signer.issuer}"):
+    if signer and signer.is_for_tests:
         found = "a test certificate"
     # A signature too damaged to name its signer is broken-signature's to report.
     elif signer is None and library.signature != "broken":
@@ -74,4 +71,5 @@ RULE = Rule(
     example="onnxruntime.dll is unsigned in onnxruntime-node 1.20.1. NuGet 1.18.1 was signed with a test certificate.",
     remedy="Sign the DLLs before the packaging step, and the nupkg after it.",
     run=_check,
+    traits=Traits(can_be_meant=True),
 )

@@ -37,8 +37,13 @@ def _check(audit: Audit) -> Outcomes:
         libraries = _stamped_with_release(artifact)
         if any(library.partial and library.format == "pe" for library in libraries):
             yield Unchecked("--quick does not read a DLL's version resource", "quick")
-        for stamp in _stamps(artifact, libraries, audit.policy):
-            yield from _compare(artifact, release, stamp)
+        stamps = _stamps(artifact, libraries, audit.policy)
+        of_ort = [Version.parse(stamp.text) for stamp in stamps if stamp.library and audit.self_built]
+        for stamp in stamps:
+            # A fork numbers its packages as it likes, and its parts need only be of one release of ORT.
+            held_to = next(filter(None, of_ort), release)
+            is_own_number = not stamp.library and (own := Version.parse(stamp.text)) and own.series == release.series
+            yield from _compare(artifact, release if is_own_number else held_to, stamp)
 
 
 def _stamped_with_release(artifact: Artifact) -> list[Library]:
@@ -91,7 +96,7 @@ def _compare(artifact: Artifact, release: Version, stamp: _Stamp) -> Outcomes:
         stamp.library,
         member=stamp.member,
         declared=f"version {declared}",
-        source="the package's version",
+        source="the package's version" if release == artifact.release else "its first library",
         found=f"version {found}",
         evidence=stamp.text if stamp.member else f"{stamp.text} in the file's name",
         message=f"{harm} Package from a clean build.",
@@ -131,7 +136,9 @@ def _other_releases(audit: Audit) -> Outcomes:
         return
     for artifact in audit.artifacts:
         # Another product has version numbers of its own.
-        if artifact.product not in (audit.product, "") or not artifact.version or artifact.release == audit.release:
+        if artifact.product not in (audit.product, "") or not artifact.version:
+            continue
+        if artifact.release and audit.release.fits(artifact.release):
             continue
         # A package that rules/ does not know may be anyone's, unless all the files are the user's own builds.
         if artifact.product or not any(each.product for each in audit.artifacts):
@@ -152,7 +159,8 @@ RULE = Rule(
     checks="The package's version against its own metadata and, in ORT's packages, against the stamps of ORT's "
     "libraries: version resource, version definition, dylib version, or a Python module's strings. In ORT's packages "
     "the patch must agree too, but for those strings and for DLLs before 1.29, which do not show it. An absent stamp "
-    "is no finding. A wheel's file name must agree with its metadata exactly. "
+    "is no finding. A wheel's file name must agree with its metadata exactly, and so must the version that "
+    "onnxruntime-node's install script fetches. Under --self-built, ORT's libraries need only agree with each other. "
     "In any package, the ORT_API_VERSION of onnxruntime_c_api.h "
     "must not be above the release of the core beside it. In ORT's own, a lower one is a warning.",
     why="A binding from one release asks the core of another for an API version that it does not have, and a hotfix "

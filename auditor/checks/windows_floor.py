@@ -1,9 +1,6 @@
-import posixpath
-
 from auditor.analysis.artifacts import Artifact
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Unchecked
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits, Unchecked
 from auditor.model.library import Library
-from auditor.model.package_paths import PackagePaths
 from auditor.policy import load_policy
 from auditor.policy.systems import WindowsVersion
 from auditor.prose import listed
@@ -15,12 +12,10 @@ def _check(audit: Audit) -> Outcomes:
         return
     yield from _functions_not_read(audit)
     for artifact in audit.artifacts:
-        paths = PackagePaths(artifact.manifest)
         for library in filter(_is_native_dll, artifact.libraries):
             if library.partial and library.system_calls is None:
                 yield Unchecked(f"--quick does not read as far as the functions that {library.name} imports", "quick")
-            versions = [windows for windows in audit.policy.systems.windows if windows.could_load(library)]
-            yield from _lacking(artifact, library, paths, versions)
+            yield from _lacking(artifact, library, audit.policy.systems.windows)
 
 
 def _functions_not_read(audit: Audit) -> Outcomes:
@@ -39,13 +34,13 @@ def _is_native_dll(library: Library) -> bool:
     return library.format == "pe" and not library.managed
 
 
-def _lacking(artifact: Artifact, library: Library, paths: PackagePaths, versions: list[WindowsVersion]) -> Outcomes:
+def _lacking(artifact: Artifact, library: Library, versions: tuple[WindowsVersion, ...]) -> Outcomes:
     dlls: list[str] = []
     functions: list[str] = []
     lost = []
+    beside = artifact.names_beside(library)
     for windows in versions:
-        lacking_dlls = [name for name in library.imports if not windows.has(name) and not _beside(library, name, paths)]
-        lacking_functions = [name for name in library.system_calls or () if name in windows.lacks_functions]
+        lacking_dlls, lacking_functions = windows.lacking(library, beside)
         if lacking_dlls or lacking_functions:
             lost.append(windows.name)
         dlls += lacking_dlls
@@ -69,10 +64,6 @@ def _lacking(artifact: Artifact, library: Library, paths: PackagePaths, versions
     )
 
 
-def _beside(library: Library, name: str, paths: PackagePaths) -> bool:
-    return paths.holds(posixpath.join(library.folder, name), any_case=True)
-
-
 RULE = Rule(
     id="windows-floor",
     severity="warning",
@@ -85,4 +76,5 @@ RULE = Rule(
     "lacks. 1.22.1 and 1.15.1 do not.",
     remedy="Link with /DELAYLOAD for that DLL, or look the function up with GetProcAddress, and cope with its absence.",
     run=_check,
+    traits=Traits(can_be_meant=True),
 )

@@ -14,12 +14,12 @@ def rules_out(flaw: Flaw, glibc: str, policy: Policy) -> bool:
     """`glibc` is empty when the asker did not say."""
     if flaw.rule == _EXEC_STACK and glibc:
         return numbers(glibc) >= numbers(policy.systems.glibc_refusing_exec_stack)
-    return flaw.severity == "error" and flaw.rule not in _HURTING_OTHERS
+    return flaw.severity == "error" and flaw.rule not in _HURTING_OTHERS and not _is_of_install_script(flaw)
 
 
 def caution_for(flaw: Flaw, policy: Policy, *, names_gpu: bool) -> str:
     """What to tell whoever takes the build all the same. Empty for a fault that does not concern them."""
-    if flaw.rule == _ABSENT:
+    if flaw.rule == _ABSENT or (_is_of_install_script(flaw) and flaw.is_mismatch):
         return ""
     if flaw.rule == _EXEC_STACK:
         return f"glibc {policy.systems.glibc_refusing_exec_stack} and later refuse it: {flaw}"
@@ -31,3 +31,8 @@ def caution_for(flaw: Flaw, policy: Policy, *, names_gpu: bool) -> str:
 def is_pinvoke_fault(flaw: Flaw) -> bool:
     """Of the managed assembly's faults: a name that finds ORT's library on Windows alone."""
     return flaw.rule == "unresolved-import"
+
+
+def _is_of_install_script(flaw: Flaw) -> bool:
+    """onnxruntime-node mislabels what it fetches. An offer names the release and the CUDA that it really gets."""
+    return flaw.rule in ("cuda-major", "version-mismatch") and any("install-metadata" in each for each in flaw.members)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from auditor.cli.arguments import split
-from auditor.cli.flags import Declaring, Gating, NarrowingFiles, Running, To, options_from, to_pairs
+from auditor.cli.flags import Commit, Declaring, Gating, NarrowingFiles, Running, To, options_from, to_pairs
 from auditor.cli.output import Output
 from auditor.cli.progress import showing_progress
 
@@ -19,6 +19,7 @@ def command(
     release: Annotated[
         str | None, Option(metavar="VERSION", help="The paths are the whole of this release, for their channels.")
     ] = None,
+    commit: Commit = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Leave out the files and folders that match. Repeatable.")
     ] = None,
@@ -40,7 +41,9 @@ def command(
 
     output.validate()
     bound = to_pairs(to)
-    options = options_from(narrowing, declaring, gating, running, release=release, exclude=split(exclude), quick=quick)
+    options = options_from(
+        narrowing, declaring, gating, running, release=release, commit=commit, exclude=split(exclude), quick=quick
+    )
     with showing_progress() as progress:
         report = check(paths or (), options, progress, to=bound)
     output.finish(report)

@@ -118,6 +118,7 @@ def to_pairs(values: list[str] | None) -> list[tuple[str, str]]:
     return pairs("--to", "CHANNEL=PATH, such as pypi-cuda-12=dist/cu12", values)
 
 
+Commit = Annotated[str | None, Option(metavar="SHA", help="Every file must be built from this commit.")]
 CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where facts are cached; also ORT_AUDIT_CACHE_DIR.")]
 
 

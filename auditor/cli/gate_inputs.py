@@ -9,7 +9,7 @@ from auditor.errors import UsageError
 from auditor.records import record
 
 # For each command: the inputs that become the flags of the same names.
-_OF_ANY_AUDIT = ("channel", "package", "platform", "python", "product", "url", "baseline", "against")
+_OF_ANY_AUDIT = ("channel", "package", "platform", "python", "product", "url", "baseline", "against", "commit")
 _FLAGS = {
     "check": (*_OF_ANY_AUDIT, "to", "release", "exclude"),
     "audit": (*_OF_ANY_AUDIT, "wait"),

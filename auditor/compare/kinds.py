@@ -1,8 +1,8 @@
-"""The three kinds of topic: a major, a floor and a set. Each knows what counts as a loss, and how to say it."""
+"""The kinds of topic: a major, a floor, and sets of offers or burdens. Each knows a loss, and how to say it."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import ClassVar
 
 from auditor.analysis.artifacts import Artifact
@@ -10,6 +10,7 @@ from auditor.analysis.needs import Needs
 from auditor.model.platforms import load_failure
 from auditor.model.versions import numbers
 from auditor.policy import Policy
+from auditor.policy.declarations import TOPICS as DECLARABLE
 from auditor.policy.declarations import Stated
 from auditor.prose import listed
 from auditor.records import record
@@ -48,6 +49,10 @@ class Loss:
     evidence: str = ""
     # The declaration that announces it.
     announced: Stated | None = None
+    # Those who upgrade can still use the build, so it is only a warning.
+    is_risk: bool = False
+    # The key and the value that would announce it in [[declarations]]. Any other loss goes in [[dropped]].
+    declaration: tuple[str, str] | None = None
 
 
 @record
@@ -85,12 +90,17 @@ class Topic:
     remedy: str = ""
     # Reads it from one platform of an artifact. It gives None where that was not read, and None among its values is
     # passed over. Without it, the value is the field of Needs that has the topic's name.
-    measure: Callable[[Artifact, str], Iterable[object] | None] | None = None
+    measure: Callable[[Artifact, str, Policy], Iterable[object] | None] | None = None
     # Whether `name` is a key of require.artifacts, which `init` writes.
     requirable: bool = True
     # For a version in a configuration: a pattern whose one group is the value, and an example for the message.
     # A number of another kind, such as a compiler's for a runtime's, would be a requirement that nothing fails.
     form: tuple[str, str] = (r"(\d{1,9}(?:\.\d{1,9}){0,3})", "1.2")
+
+    # It is the same on all the platforms of one file, so its loss is told once.
+    of_file: bool = False
+    # Its values are many, so a catalogue keeps them only for the releases that the next one may follow.
+    is_bulky: bool = False
 
     # It belongs to a package and not to one platform, and the rule platform-gap reports its loss.
     of_package: ClassVar[bool] = False
@@ -99,8 +109,8 @@ class Topic:
         if self.requirable and not self.name.isidentifier():
             raise ValueError(f"the topic '{self.name}' needs a name of letters and underscores")
 
-    def measured(self, artifact: Artifact, platform: str) -> Values | None:
-        found = self.measure(artifact, platform) if self.measure else None
+    def measured(self, artifact: Artifact, platform: str, policy: Policy) -> Values | None:
+        found = self.measure(artifact, platform, policy) if self.measure else None
         if found is None:
             return None
         return self.normal(str(each) for each in found if each)
@@ -181,6 +191,7 @@ class Major(Topic):
             remedy=self.remedy.format_map(words),
             subjects=(new,),
             announced=stated,
+            declaration=(self.name, change.new[-1]),
         )
 
 
@@ -205,7 +216,12 @@ class Floor(Topic):
             remedy=self.remedy.format_map(words),
             subjects=(self.subject(new),),
             announced=self.announcement(new, upgrade),
+            declaration=self.declaration(new),
         )
+
+    def declaration(self, floor: str) -> tuple[str, str] | None:
+        key = self.name.removesuffix("_minor")
+        return (key, floor) if key in DECLARABLE else None
 
     def systems_lost(self, old: str, new: str, policy: Policy) -> list[str]:
         """Their names, for {systems} in `harm`."""
@@ -258,3 +274,59 @@ class SetOf(Topic):
 
     def parse(self, text: str) -> str:
         return text.strip()
+
+
+@record(kw_only=True)
+class Parts(SetOf):
+    """Parts of a package that others build on. They go in dozens, so all that went are one loss."""
+
+    requirable: bool = False
+    is_bulky: bool = True
+    of_file: bool = True
+    remedy: str = "Pack what is gone again"
+
+    def lost(self, old: Values, new: Values, policy: Policy) -> Values:
+        kept = set(new)
+        return tuple(name for name in old if name not in kept)
+
+    def losses(self, change: Change, upgrade: Upgrade) -> Iterator[Loss]:
+        names = listed(change.old, 3)
+        things = self.one.format(names) if len(change.old) == 1 or self.one == "{}" else f"the {self.label} {names}"
+        yield Loss(
+            had=things,
+            has=f"no {things.removeprefix('the ')}",
+            harm=self.harm,
+            remedy=self.remedy,
+            subjects=tuple(map(self.subject, change.old)),
+        )
+
+
+@record(kw_only=True)
+class Burdens(Topic):
+    """Things that a build asks of its users. Here the loss is a new one."""
+
+    requirable: bool = False
+    is_risk: bool = False
+
+    def added(self, upgrade: Upgrade) -> Values:
+        """Those of the later build that leave out a user of the earlier one."""
+        old = set(self.of(upgrade.before) or ())
+        return tuple(each for each in self.of(upgrade.after) or () if each not in old)
+
+    def change(self, upgrade: Upgrade) -> Change | None:
+        old, new = self.of(upgrade.before), self.of(upgrade.after)
+        if old is None or new is None:
+            return None
+        found = difference(self.name, old, new)
+        return replace(found[0], is_loss=bool(self.added(upgrade))) if found else None
+
+    def losses(self, change: Change, upgrade: Upgrade) -> Iterator[Loss]:
+        added = self.added(upgrade)
+        yield Loss(
+            had=f"no need of {listed(added, 3, ' or ')}",
+            has=f"needs {listed(added, 3, ' and ')}",
+            harm=self.harm,
+            remedy=self.remedy,
+            subjects=added,
+            is_risk=self.is_risk,
+        )

@@ -180,6 +180,8 @@ class History:
     # Whether the audit holds a file for every platform, and for every Python, that its release has.
     all_platforms: bool = False
     all_pythons: bool = False
+    # The files are known to be all that there is, and not only taken to be. A lost file is then an error.
+    is_whole: bool = False
 
     def of(self, artifact: Artifact) -> Sequence[Release]:
         return self.releases.get(artifact.id, ())

@@ -1,7 +1,7 @@
 """Everything that a build can lose, as one table, and the one comparison of two builds.
 
 `regression`, `diff`, `init`, `require.artifacts` and the scan all go by TOPICS, so a new kind of loss is one row of it.
-The classes above the table are for the topics that are more than a plain major, floor or set.
+The classes above the table, and those of surface.py, are for the topics that are more than a plain major, floor or set.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +10,8 @@ from dataclasses import replace
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Subject
 from auditor.analysis.needs import Needs, with_offers
-from auditor.compare.kinds import Change, Floor, Loss, Major, SetOf, Topic, Upgrade, Values
+from auditor.compare import surface
+from auditor.compare.kinds import Burdens, Change, Floor, Loss, Major, Parts, SetOf, Topic, Upgrade, Values
 from auditor.model.versions import is_later_minor, numbers
 from auditor.policy import Policy
 from auditor.policy.declarations import Stated, named_majors, stated_value
@@ -108,13 +109,14 @@ class _MsvcToolset(_PartialFloor):
     def losses(self, change: Change, upgrade: Upgrade) -> Iterator[Loss]:
         step = upgrade.policy.systems.mutex_toolset
         yield Loss(
-            had=f"MSVC toolset {change.old[0]}",
+            had=f"{self.label} {change.old[0]}",
             has=f"needs {self.label} {step}",
             harm=self.harm,
             remedy=self.remedy,
             subjects=(f"MSVC {step}",),
             evidence=f"toolset {change.new[0]}",
             announced=self.announcement(step, upgrade),
+            declaration=self.declaration(step),
         )
 
 
@@ -199,6 +201,7 @@ class _Gpus(SetOf):
                     remedy="Build for it again",
                     subjects=(Subject.of_gap(gap),),
                     evidence=str(code),
+                    is_risk=gap.extent != "none",
                 )
         for gpu, driver in _raised_drivers(upgrade).items():
             yield Loss(
@@ -271,7 +274,7 @@ def _left_behind(lost: list[Gpu], upgrade: Upgrade) -> list[Gpu]:
     return [gpu for gpu in lost if gpu.sm < oldest]
 
 
-def _java(artifact: Artifact, platform: str) -> list[int | None] | None:
+def _java(artifact: Artifact, platform: str, policy: Policy) -> list[int | None] | None:
     is_unread = artifact.manifest.java is None and artifact.manifest.kind in ("jar", "aar")
     return None if is_unread else [artifact.manifest.java]
 
@@ -326,7 +329,7 @@ TOPICS: tuple[Topic, ...] = (
         name="glibcxx",
         label="libstdc++ GLIBCXX",
         form=(r"(3\.4(?:\.\d{1,3})?)", "3.4.25"),
-        measure=lambda artifact, platform: [library.glibcxx for library in artifact.libraries_on(platform)],
+        measure=lambda artifact, platform, policy: [library.glibcxx for library in artifact.libraries_on(platform)],
         harm="It no longer loads on {systems}.",
         remedy="Build it with the older libstdc++",
     ),
@@ -334,7 +337,7 @@ TOPICS: tuple[Topic, ...] = (
         name="cxxabi",
         label="libstdc++ CXXABI",
         form=(r"(1\.3(?:\.\d{1,3})?)", "1.3.11"),
-        measure=lambda artifact, platform: [library.cxxabi for library in artifact.libraries_on(platform)],
+        measure=lambda artifact, platform, policy: [library.cxxabi for library in artifact.libraries_on(platform)],
         harm="It no longer loads on {systems}.",
         remedy="Build it with the older libstdc++",
     ),
@@ -343,7 +346,7 @@ TOPICS: tuple[Topic, ...] = (
         name="ios",
         label="iOS",
         form=(r"(\d{1,2}(?:\.\d{1,2}){0,2})", "15.1"),
-        measure=lambda artifact, platform: [each.minimum_os for each in artifact.slices_on(platform)],
+        measure=lambda artifact, platform, policy: [each.minimum_os for each in artifact.slices_on(platform)],
         harm="An app for iOS before {new} can no longer use it.",
         remedy="Lower the deployment target",
     ),
@@ -374,6 +377,108 @@ TOPICS: tuple[Topic, ...] = (
             "Projects for that framework may get no assembly. Pack it, or take it off the list.",
         ),
     ),
+    surface.WindowsLacks(
+        name="windows",
+        label="imports that an older Windows lacks",
+        measure=surface.windows_lacks,
+        harm="It no longer loads on {systems}.",
+        remedy="Load it late",
+    ),
+    surface.Signatures(
+        name="signatures",
+        label="signatures",
+        measure=surface.signatures,
+        requirable=False,
+        harm="Machines with an application control policy now refuse it.",
+        remedy="Sign the DLLs before packing",
+    ),
+    surface.Subpackages(
+        name="subpackages",
+        label="subpackages",
+        one="the subpackage {}",
+        measure=surface.subpackages,
+        harm="Code that imports from there fails.",
+    ),
+    surface.SubpackageImports(
+        name="subpackage_imports",
+        label="undeclared imports",
+        measure=surface.subpackage_imports,
+        of_file=True,
+        is_bulky=True,
+        harm="After an upgrade, importing that subpackage fails.",
+        remedy="Pack or declare what it imports",
+    ),
+    Parts(
+        name="headers",
+        label="headers",
+        one="the header {}",
+        measure=surface.headers,
+        harm="Code that includes what is gone no longer compiles.",
+    ),
+    Parts(
+        name="import_libs",
+        label="import libraries",
+        one="the import library {}",
+        measure=surface.import_libraries,
+        of_file=False,
+        harm="A C or C++ program no longer links.",
+    ),
+    surface.BuildFiles(
+        name="build_files",
+        label="build files",
+        one="the build file {}",
+        measure=surface.build_files,
+        harm="A project that relies on them no longer finds the library.",
+    ),
+    Parts(
+        name="legal_files",
+        label="legal files",
+        measure=surface.legal_files,
+        harm="Whoever passes the package on must pass these on too.",
+    ),
+    Parts(
+        name="entry_points",
+        label="entry points",
+        one="the entry point {}",
+        measure=surface.entry_points,
+        harm="Commands, imports or type checks that use what is gone fail.",
+    ),
+    Parts(
+        name="extras",
+        label="extras",
+        one="the extra {}",
+        measure=surface.extras,
+        harm="pip only warns of an unknown extra, and leaves out what it stood for.",
+        remedy="Put it back",
+    ),
+    Parts(
+        name="functions",
+        label="C functions",
+        one="the function {}",
+        measure=surface.functions,
+        of_file=False,
+        harm="A program that calls what is gone no longer links or loads.",
+        remedy="Export it again",
+    ),
+    Burdens(
+        name="outside_libraries",
+        label="outside libraries",
+        measure=surface.outside_libraries,
+        is_bulky=True,
+        is_risk=True,
+        harm="Users who have not installed it cannot load the library that imports it.",
+        remedy="Load it late",
+    ),
+    surface.Dependencies(
+        name="dependencies",
+        label="dependencies",
+        measure=surface.dependencies,
+        of_file=True,
+        is_bulky=True,
+        is_risk=True,
+        harm="An upgrade brings it in, or fails where another package needs another version.",
+        remedy="Keep the earlier requirements",
+    ),
 )
 
 
@@ -386,11 +491,11 @@ def changes(upgrade: Upgrade) -> list[Change]:
     return [change for topic in TOPICS if (change := topic.change(upgrade))]
 
 
-def losses(upgrade: Upgrade) -> list[Loss]:
-    """The changes that take something from the users of one platform. Lost GPUs come first: no installer warns."""
+def losses(upgrade: Upgrade, *, of_file: bool = False) -> list[Loss]:
+    """What the users of one platform lose, or those of the whole file. Lost GPUs come first: no installer warns."""
     found: list[Loss] = []
     for topic in sorted(TOPICS, key=lambda topic: topic is not GPUS):
-        change = None if topic.of_package else topic.change(upgrade)
+        change = None if topic.of_package or topic.of_file != of_file else topic.change(upgrade)
         if change and change.is_loss:
             found += topic.losses(change, upgrade)
     # A floor that rose in the libraries and in the tag is one loss.
@@ -403,7 +508,12 @@ def uncompared(upgrade: Upgrade) -> list[Topic]:
     topics = []
     for topic in TOPICS:
         old, new = topic.of(before) or (), topic.of(after)
-        if new is None or (topic.answerable(old, after, policy), topic.answerable(new, before, policy)) != (old, new):
+        is_blind = isinstance(topic, Burdens) and topic.of(before) is None and new
+        if (
+            new is None
+            or is_blind
+            or (topic.answerable(old, after, policy), topic.answerable(new, before, policy)) != (old, new)
+        ):
             topics.append(topic)
     return topics
 
@@ -428,7 +538,7 @@ def package_build(artifact: Artifact, policy: Policy) -> Needs:
 def _measured(artifact: Artifact, build: Needs, policy: Policy) -> Needs:
     topics = {}
     for topic in TOPICS:
-        values = topic.measured(artifact, build.platform)
+        values = topic.measured(artifact, build.platform, policy)
         if values is not None:
             topics[topic.name] = values
     libraries = artifact.libraries_on(build.platform)

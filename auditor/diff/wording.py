@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from auditor.compare.kinds import Change, Major, SetOf
+from auditor.compare.kinds import Burdens, Change, Major, SetOf
 from auditor.compare.topics import GPUS, TOPICS, find_topic
 from auditor.diff.model import NOTICED_GROWTH, BuildDiff, Diff, Size, Status
 from auditor.limits import size_text
@@ -164,18 +164,26 @@ def _other_changes(diff: Diff) -> list[_SharedChanges]:
 def _lost_part(change: Change) -> Change | None:
     if not change.is_loss:
         return None
+    if _is_burdens(change.topic):
+        return replace(change, old=())
     return replace(change, new=()) if _is_set(change.topic) else change
 
 
 def _other_part(change: Change) -> Change | None:
     if not change.is_loss:
         return change
+    if _is_burdens(change.topic):
+        return replace(change, new=(), is_loss=False) if change.old else None
     return replace(change, old=(), is_loss=False) if _is_set(change.topic) and change.new else None
+
+
+def _is_burdens(topic: str) -> bool:
+    return isinstance(find_topic(topic), Burdens)
 
 
 def _is_set(topic: str) -> bool:
     """Any other topic has one value a side."""
-    return isinstance(find_topic(topic), SetOf) or topic in ("python", "gpu-code", "libraries", "imports")
+    return isinstance(find_topic(topic), SetOf | Burdens) or topic in ("python", "gpu-code", "libraries", "imports")
 
 
 # The words for builds, changes and sizes.
@@ -239,6 +247,8 @@ def _loss_in_words(lost: Change) -> Words:
     """Such as "lost Python 3.9", or "glibc 2.27 -> 2.28"."""
     if not _is_set(lost.topic):
         return (_label(lost), " ", _phrases(lost)[0])
+    if _is_burdens(lost.topic):
+        return ("new ", _label(lost), ": ", _names(list(lost.new), Phrase))
     names = _names(list(lost.old), Phrase)
     if lost.topic == GPUS.name:
         return ("lost ", names)

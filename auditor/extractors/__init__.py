@@ -24,6 +24,7 @@ from auditor.extractors.tree import Tree, TreeReader
 from auditor.model.facts import Contents, Problem
 from auditor.model.filenames import Kind
 from auditor.model.manifest import Claim, Defect, Framework, Manifest, Reference
+from auditor.model.versions import parse_commit
 
 _ZIPPED_KINDS: tuple[Kind, ...] = ("wheel", "nupkg", "jar", "aar", "apk")
 
@@ -51,7 +52,7 @@ def read_contents(file: BinaryIO, *, quick: bool = False, checkpoint: Callable[[
     reader = _reader(quick, checkpoint)
     if head.startswith(ZIP_MAGICS):
         wanted = reader.reads if quick else None
-        return _contents_of(reader.read(zip_members(file, wanted)), "zip")
+        return _with_zip_facts(_contents_of(reader.read(zip_members(file, wanted)), "zip"), file, quick)
     if is_tar(head):
         from auditor.extractors.archives.tar import tar_members
 
@@ -112,8 +113,9 @@ def _matching_any(wanted: tuple[re.Pattern[str], ...]) -> Callable[[str], bool]:
 
 def _contents_of(tree: Tree, container: str) -> Contents:
     manifest = _manifest(tree)
-    if len(manifest.defects) + len(manifest.outside_imports) + len(manifest.mobile_dependencies) > limits.TABLE_ENTRIES:
-        raise LimitError(f"it has more than {limits.TABLE_ENTRIES} defects and imports")
+    named = (manifest.defects, manifest.outside_imports, manifest.mobile_dependencies, manifest.entry_points or ())
+    if sum(map(len, named)) > limits.TABLE_ENTRIES:
+        raise LimitError(f"it has more than {limits.TABLE_ENTRIES} defects, imports and entry points")
     if manifest.kind == "archive":
         _refuse_stacked_layers(tree.files)
         # With no manifest to say what the package is, what matters may well be in there.
@@ -127,13 +129,33 @@ def _contents_of(tree: Tree, container: str) -> Contents:
         defects=(*manifest.defects, *_container_defects(tree, manifest.kind, container)),
         large_files=tuple(tree.large_files),
         frameworks=_frameworks(tree),
-        claims=(*manifest.claims, *_api_claims(tree)),
+        claims=(*manifest.claims, *_api_claims(tree), *_commit_claims(tree)),
+        entry_points=manifest.entry_points or (),
         import_libraries=tuple(tree.import_libraries),
     )
     return Contents(manifest, tuple(tree.libraries), tuple(tree.problems))
 
 
+def _with_zip_facts(contents: Contents, file: BinaryIO, quick: bool) -> Contents:
+    """What a registry asks of the archive itself."""
+    manifest = contents.manifest
+    if quick or manifest.kind not in ("wheel", "nupkg"):
+        return contents
+    from auditor.extractors.archives import zip_forms
+
+    if manifest.kind == "wheel":
+        forms = tuple(zip_forms.ambiguous_forms(file))
+        defects = [Defect("zip-ambiguous", "(zip format)", forms)] if forms else []
+    else:
+        manifest = replace(manifest, newest_member=zip_forms.newest_date(file))
+        doubled = tuple(zip_forms.names_with_double_slash(file))
+        defects = [Defect("double-slash", "(member names)", doubled)] if doubled else []
+    return replace(contents, manifest=replace(manifest, defects=(*manifest.defects, *defects)))
+
+
 def _container_defects(tree: Tree, kind: Kind, container: str) -> Iterator[Defect]:
+    for path in tree.damaged_wasm:
+        yield Defect("wasm-invalid", path)
     if container == "tar" and kind in _ZIPPED_KINDS:
         yield Defect("not-a-zip", "")
     elif container == "zip" and kind == "npm":
@@ -211,6 +233,12 @@ def _api_claims(tree: Tree) -> Iterator[Claim]:
     for path in tree.matching(patterns.API_HEADER):
         if defined := _API_VERSION.search(tree.text(path)):
             yield Claim("api", defined[1], path)
+
+
+def _commit_claims(tree: Tree) -> Iterator[Claim]:
+    for path in tree.matching(patterns.GIT_COMMIT_ID):
+        if commit := parse_commit(tree.text(path)):
+            yield Claim("commit", commit, path)
 
 
 def _frameworks(tree: Tree) -> tuple[Framework, ...]:

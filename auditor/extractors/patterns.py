@@ -31,6 +31,7 @@ NODE_SCRIPT = re.compile(r"[^/]+/(?!node_modules/).+\.[cm]?js")
 CONDA_INDEX = re.compile(r"info/index\.json")
 
 VERSION_NUMBER = re.compile(r"([^/]+/)?VERSION_NUMBER")
+GIT_COMMIT_ID = re.compile(r"([^/]+/)?GIT_COMMIT_ID")
 CMAKE_SCRIPT = re.compile(r".*\.cmake")
 PKG_CONFIG_MODULE = re.compile(r".*pkgconfig/[^/]+\.pc")
 C_HEADER = re.compile(r"(?:.*/)?include/.*\.(?:h|hh|hpp|hxx|inc|inl|cuh)")
@@ -56,7 +57,7 @@ QUICK_DOCUMENTS = (
     PKG_CONFIG_MODULE,
     C_HEADER,
 )
-DOCUMENTS = (*QUICK_DOCUMENTS, WHEEL_RECORD, API_HEADER)
+DOCUMENTS = (*QUICK_DOCUMENTS, WHEEL_RECORD, API_HEADER, GIT_COMMIT_ID)
 # A quick read pays for each member with a request, so it takes only the few that lie beside the libraries.
 QUICK_SOURCES = (FIRST_PYTHON_MODULES,)
 SOURCES = (PYTHON_MODULE, JAVA_CLASS, NODE_SCRIPT)

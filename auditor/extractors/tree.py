@@ -13,6 +13,7 @@ from auditor.binaries import sniff
 from auditor.binaries.coff import read_import_library
 from auditor.binaries.forward import ForwardReader
 from auditor.binaries.streamed import read_quickly, read_streamed
+from auditor.binaries.wasm import is_whole_module
 from auditor.errors import BinaryError, LimitError, ReadError
 from auditor.extractors.archives.compression import crc32
 from auditor.extractors.archives.kinds import PACKED_HEAD_BYTES, ZIP_MAGICS, is_closed_archive, is_tar, may_be_packed
@@ -51,6 +52,7 @@ class Tree:
     problems: list[Problem] = field(default_factory=list)
     # Archives that were not opened: of another kind, or compressed and not named like a tarball.
     closed_archives: list[str] = field(default_factory=list)
+    damaged_wasm: list[str] = field(default_factory=list)
     quick: bool = False
 
     def matching(self, pattern: re.Pattern[str]) -> list[str]:
@@ -187,6 +189,10 @@ class TreeReader:
             self._read_import_library(path, reader)
         elif companion(path):
             _drain(chunks)
+        elif path.endswith(".wasm"):
+            if not is_whole_module(reader, member.size):
+                self._tree.damaged_wasm.append(path)
+            _drain(reader.rest())
         elif sniff(head):
             self._read_binary(path, member, head, reader)
         elif named_like_library(path):

@@ -37,6 +37,10 @@ class Signer:
     subject: str
     issuer: str
 
+    @property
+    def is_for_tests(self) -> bool:
+        return bool(re.search(r"(?i:(?<![a-z])test|do.not.trust)|Test", f"{self.subject} {self.issuer}"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Library:
@@ -71,11 +75,11 @@ class Library:
     pinvokes: tuple[str, ...] = ()
     gpu: GpuCode = field(default_factory=GpuCode)
     # From here to `partial`, None means that it was not read, or does not apply.
-    # Of all that it exports, the entry points that rules/exports.toml names.
+    # Of all that it exports, the entry points and public functions that rules/exports.toml names.
     exports: tuple[str, ...] | None = None
     # Of the Windows functions that it needs at load, those that some Windows in rules/systems.toml lacks.
     system_calls: tuple[str, ...] | None = None
-    # Of the symbols that it must get from elsewhere, those that rules/exports.toml names.
+    # Of the symbols that it must get from elsewhere, those that rules/ names.
     undefined_symbols: tuple[str, ...] | None = None
     # Whether an ELF file is a program, or is flagged so that dlopen refuses it.
     refuses_dlopen: bool | None = None
@@ -84,8 +88,10 @@ class Library:
     signature: SignatureState | None = None
     # Which of numpy.core and numpy._core a Python module names. One built for NumPy 1 names only the first.
     numpy_modules: tuple[str, ...] | None = None
-    # The providers, such as webgpu, that a Python module's strings show it was built with.
+    # The providers, such as webgpu, that the strings of a core or a Python module show it was built with.
     built_in: tuple[str, ...] | None = None
+    # The commit that their "ORT Build Info" names.
+    commit: str | None = None
     # The bridged providers, such as CUDA, that a Python module's strings show it can load.
     loads_providers: tuple[str, ...] | None = None
     # The versions of Python, such as 3.11, that stand as strings in a pybind11 module. It imports in only one.

@@ -27,7 +27,7 @@ Need = Literal["always", "conditional", "optional"]
 class Claim:
     """Something that a package says of itself, and the member that says it."""
 
-    topic: Literal["cuda", "cudnn", "version", "api"]
+    topic: Literal["cuda", "cudnn", "version", "api", "commit"]
     value: str
     source: str
 
@@ -39,6 +39,8 @@ class Dependency:
     extra: str = ""
     # False where its marker names another system than the wheel's.
     applies: bool = True
+    # Its whole marker, the extra included.
+    marker: str = ""
 
 
 @record
@@ -91,6 +93,9 @@ class InstallDownload:
     source: str
     platform: str
     path: str
+    # The NuGet package, and the CUDA major that the script says it is for.
+    package: str = ""
+    cuda: str = ""
 
 
 @record
@@ -172,6 +177,13 @@ class Manifest:
     java: int | None = None
     # None in a report that was saved before xcframeworks were read.
     frameworks: tuple[Framework, ...] | None = None
+    # Commands, and the paths that npm's `exports` offers. None in a report that was saved before these were read.
+    entry_points: tuple[str, ...] | None = None
+    # For each public subpackage of a wheel, as `source`: what it always imports and the wheel does not hold, beyond
+    # what its parent does. None where that was not read.
+    subpackage_imports: tuple[OutsideImport, ...] | None = None
+    # The latest date of a nupkg's members, as 2026-12-31.
+    newest_member: str = ""
     # npm's optional and peer dependencies, which it installs too.
     other_dependencies: tuple[Dependency, ...] = field(default=(), compare=False)
     # --quick reads neither.

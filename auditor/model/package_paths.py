@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from auditor import limits
@@ -60,3 +60,13 @@ class PackagePaths:
         if any_case:
             return target.lower() in self._lowered
         return target in self._paths
+
+
+def public_subpackages(paths: Iterable[str]) -> list[str]:
+    """The dotted names of a wheel's packages below the top ones, parents first. A leading _ makes a name private."""
+    names: set[str] = set()
+    for path in paths:
+        *folders, file = installed_path(path).split("/")
+        if file.endswith(".py") and all(name.isidentifier() and name[0] != "_" for name in folders):
+            names.update(".".join(folders[:end]) for end in range(2, len(folders) + 1))
+    return sorted(names)

@@ -13,8 +13,9 @@ _SPELLING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _STABLE = 5
-_STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "post": 6}
+_STAGES = {"dev": 0, "snapshot": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "post": 6}
 _OTHER_PRE_RELEASE = 4
+_LEAST_DATE = 20_000_101
 
 
 # Every row of rules/ and of the catalogue asks about the same few hundred versions.
@@ -72,6 +73,20 @@ class Version:
     def stable(self) -> bool:
         return self.stage >= _STABLE
 
+    def fits(self, other: "Version") -> bool:
+        """Whether both can be one release. Each ecosystem numbers or dates a pre-release in a way of its own.
+
+        1.33.0rc1 fits npm's 1.33.0-rc.20261231-fab30a4649. It does not fit 1.33.0-rc.2, which is spelled as it is.
+        """
+        if self.stable or (self.release, self.stage) != (other.release, other.stage):
+            return self == other
+        if not self.label or not other.label:
+            return True
+        # It starts with a count, a day, or a day and a count. Only two of one kind can be compared.
+        (own, _), (others, _) = self.label[0], other.label[0]
+        is_dated = max(own, others) >= _LEAST_DATE
+        return (own == others or len(str(own)) != len(str(others))) if is_dated else self.label == other.label
+
     @property
     def is_patch(self) -> bool:
         """False for x.y.0, whose trailing zero `release` leaves out."""
@@ -81,6 +96,11 @@ class Version:
     def series(self) -> str:
         """Major and minor."""
         return ".".join(map(str, (*self.release, 0, 0)[:2]))
+
+    @property
+    def numbers_only(self) -> str:
+        """At least three, with no label: the release that a pre-release leads up to."""
+        return ".".join(map(str, (*self.release, 0, 0, 0)[: max(len(self.release), 3)]))
 
     @property
     def padded(self) -> str:
@@ -113,3 +133,13 @@ def nearest(wanted: Version, known: list[Version]) -> list[Version]:
     older = [version for version in candidates if version < wanted]
     newer = [version for version in candidates if version > wanted]
     return older[-2:] + newer[:2]
+
+
+def parse_commit(text: str) -> str:
+    """A commit's id, whole or shortened, in lower case. Empty for any other text."""
+    text = text.strip().lower()
+    return text if re.fullmatch(r"[0-9a-f]{7,64}", text) else ""
+
+
+def same_commit(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)

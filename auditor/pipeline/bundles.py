@@ -139,7 +139,8 @@ class Unpacker:
             raise ReadError(f"{member.path} is in the archive twice")
         with path.open("xb") as file:
             # Symbols are large, and only their names are looked at.
-            if companion(member.path) not in (None, IOS_BUNDLE) and not _PLAIN_ARCHIVE.search(member.path):
+            is_unread = companion(member.path) not in (None, IOS_BUNDLE) and member.size > limits.DOCUMENT_BYTES
+            if is_unread and not _PLAIN_ARCHIVE.search(member.path):
                 return
             for chunk in member.chunks():
                 self._checkpoint()

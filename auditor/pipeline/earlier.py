@@ -68,14 +68,18 @@ def gather_earlier(
         sources = [_listed_before(run, collected), KnownBuilds("catalogue", load_catalogue())]
     else:
         sources = [KnownBuilds("catalogue", load_catalogue())]
-    releases = _releases_by_artifact(run, artifacts, sources)
-    for artifact in artifacts:
-        releases[artifact.id] = _stable_before(artifact.release, releases[artifact.id])
-    history = History(releases=releases, all_platforms=whole, all_pythons=whole)
+    history = history_from(run, artifacts, sources, is_whole=whole)
     # The oldest release of a scan's window never has one before it.
     if earlier is None:
         _note_uncompared(collected, history)
     return history
+
+
+def history_from(run: Run, artifacts: list[Artifact], sources: list[KnownBuilds], *, is_whole: bool) -> History:
+    releases = _releases_by_artifact(run, artifacts, sources)
+    for artifact in artifacts:
+        releases[artifact.id] = _stable_before(artifact.release, releases[artifact.id])
+    return History(releases=releases, all_platforms=is_whole, all_pythons=is_whole, is_whole=is_whole)
 
 
 def losses_against(run: Run, report: Report, other: Report) -> list[Fault]:
@@ -128,6 +132,7 @@ def _named_history(run: Run, collected: Collected, whole: bool) -> History:
         named=True,
         all_platforms=whole or both_given or len(artifacts) > 1,
         all_pythons=whole or both_given,
+        is_whole=whole or (both_given and len(artifacts) > 1),
     )
     _note_uncompared(collected, history)
     return history

@@ -9,6 +9,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Finding, Report
 from auditor.analysis.needs import Needs
 from auditor.checks import is_loss, traits_of
+from auditor.checks.formats.defects import only_stops_an_upload
 from auditor.compare.entries import Catalogue, Entry, Flaw, joined_wheels
 from auditor.compare.releases import entry_of, files_named
 from auditor.compare.topics import empty_builds
@@ -87,7 +88,8 @@ def _flaws(build: Needs, builds: list[Needs], findings: list[Finding]) -> tuple[
     other_platforms = {each.platform for each in builds} - {build.platform, ""}
     flaws = []
     for finding in findings:
-        if finding.severity != "note" and finding.platform not in other_platforms and not is_loss(finding):
+        hurts_its_users = not is_loss(finding) and not only_stops_an_upload(finding.subjects)
+        if finding.severity != "note" and finding.platform not in other_platforms and hurts_its_users:
             flaws.append(_flaw(finding))
     return _joined_flaws(flaws)
 

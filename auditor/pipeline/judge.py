@@ -13,12 +13,14 @@ from auditor.compare.ort import is_product
 from auditor.compare.releases import History, KnownBuilds
 from auditor.model.facts import Problem
 from auditor.model.platforms import parse_selector
+from auditor.model.versions import parse_all
 from auditor.pipeline.collected import NOT_SELECTED, Collected
 from auditor.pipeline.run import Run
 from auditor.policy.channels import ORT
 from auditor.policy.declarations import package_key
 from auditor.prose import counted
 from auditor.settings.baseline import apply_baseline
+from auditor.settings.dropped import apply_dropped, idle_rows
 from auditor.settings.waivers import apply_waivers, waiver_notices
 from auditor.storage.catalogue import load_catalogue
 
@@ -37,6 +39,8 @@ def audit_of(run: Run, collected: Collected, previous: History | None) -> Audit:
         broken=tuple(collected.broken),
         product=run.product,
         release=run.release,
+        commit=run.commit,
+        today=run.today,
         selection=run.selection,
         requirements=requirements,
         self_built=run.options.self_built,
@@ -52,6 +56,7 @@ def judge(run: Run, title: str, collected: Collected, audit: Audit) -> Report:
     artifacts = _selected_artifacts(run, collected)
     files = {artifact.id: artifact.file for artifact in artifacts}
     findings = [finding for finding in findings if _is_selected(run, finding, files)]
+    findings = apply_dropped(findings, artifacts, run.policy)
     compared_with: tuple[str, ...] = ()
     if audit.previous:
         findings = _marked_against(findings, artifacts, audit.previous)
@@ -86,11 +91,11 @@ def _run_rules(run: Run, audit: Audit) -> tuple[list[Finding], list[Skipped]]:
                 unchecked = isinstance(outcome, Unchecked)
                 skipped.append(Skipped(rule.id, outcome.reason, unchecked=unchecked, code=outcome.code))
             else:
-                findings.append(_finding(rule, outcome, severities.get(rule.id)))
+                findings.append(_finding(rule, outcome, severities.get(rule.id), run.options.config.TABLE_PREFIX))
     return findings, skipped
 
 
-def _finding(rule: Rule, fault: Fault, configured: Severity | None) -> Finding:
+def _finding(rule: Rule, fault: Fault, configured: Severity | None, table_prefix: str) -> Finding:
     about, library = fault.about, fault.library
     artifact_id, member, platform = "", fault.member, fault.platform
     if library:
@@ -123,6 +128,7 @@ def _finding(rule: Rule, fault: Fault, configured: Severity | None) -> Finding:
         subjects=tuple(map(str, fault.subjects)),
         required=tuple(map(str, fault.required)),
         demanded=fault.demanded,
+        declare=fault.declare.replace("[[", f"[[{table_prefix}", 1) if severity != "note" else "",
         fingerprint=fingerprint(*identity),
     )
 
@@ -199,7 +205,11 @@ def _quick_notices(artifacts: list[Artifact]) -> list[str]:
 
 def with_unmatched_flags(run: Run, report: Report, channels: Sequence[str] = ()) -> Report:
     """A flag that names what is not there must not pass for an audit of it. Each of `channels` needs a file too."""
-    report = replace(report, notices=(*report.notices, *idle_waivers(run, report.findings, report.artifacts)))
+    notices = idle_waivers(run, report.findings, report.artifacts)
+    notices += idle_rows(report.findings, report.artifacts, run.policy)
+    if run.release in parse_all(run.policy.partial):
+        notices.append(f"{run.release} is declared partial, so no package, platform or Python counts as missing")
+    report = replace(report, notices=(*report.notices, *notices))
     # What was not read may be what the flag names, and the report is no pass as it stands.
     broken = [each for each in report.findings if each.is_broken_file]
     if report.problems or any(each.reaches(report.fail_on) for each in broken):

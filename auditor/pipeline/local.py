@@ -1,11 +1,13 @@
 """Reads files on disk, and settles which channel each is bound for."""
 
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from auditor.analysis.artifacts import Artifact
 from auditor.binaries import read_libraries
 from auditor.errors import AuditError, ReadError, UsageError
 from auditor.model.facts import NESTED, Contents, Problem
@@ -17,6 +19,7 @@ from auditor.pipeline.bundles import Unpacker, is_bundle_after_all, packages_ins
 from auditor.pipeline.candidates import Candidate, CandidateSearch, Channels, Exclusions, skip_all
 from auditor.pipeline.collected import NOT_SELECTED, Collected
 from auditor.pipeline.identify import Identity, artifact_of, identity_of
+from auditor.pipeline.maven_files import defects_beside, files_beside
 from auditor.pipeline.reading import named, read_loose, read_path
 from auditor.pipeline.run import Run
 from auditor.policy.channels import PROTOCOL_OF
@@ -83,7 +86,7 @@ def _read_files(
                 collected.skip(each.name, NOT_SELECTED)
         found += candidates
         candidates = []
-        for each, read in zip(selected, run.each(lambda each: _read(run, each), selected), strict=True):
+        for each, read in zip(selected, _read_all(run, selected), strict=True):
             if isinstance(read, Read) and is_bundle_after_all(each.name, read.contents):
                 found.remove(each)
                 candidates += search.in_bundle(each)
@@ -103,7 +106,7 @@ def _read_and_add(run: Run, collected: Collected, candidates: list[Candidate], r
     _list_files(run, collected, files, reads)
 
     folders = [_without_copies(collected, each, copies) for each in candidates if each.loose]
-    reads |= zip(folders, run.each(lambda each: _read(run, each), folders), strict=True)
+    reads |= zip(folders, _read_all(run, folders), strict=True)
     for candidate, result in reads.items():
         try:
             if isinstance(result, AuditError):
@@ -111,6 +114,12 @@ def _read_and_add(run: Run, collected: Collected, candidates: list[Candidate], r
             _add(run, collected, candidate, result)
         except ReadError as error:
             collected.problems.append(Problem(candidate.label, str(error), next(iter(candidate.channels), "")))
+
+
+def _read_all(run: Run, candidates: list[Candidate]) -> list[Read | AuditError]:
+    """Nothing waits for a network here, and more workers than cores only slow each other down."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return run.each(lambda each: _read(run, each), candidates, jobs=min(run.options.jobs, cores))
 
 
 def _read(run: Run, candidate: Candidate) -> Read:
@@ -201,7 +210,9 @@ def _add(run: Run, collected: Collected, candidate: Candidate, read: Read) -> No
     if not selection.has_package(artifact.package, artifact.meta_package) or not selection.has_python(artifact.python):
         collected.skip(candidate.name, NOT_SELECTED)
         return
-    collected.add(artifact, read)
+    if run.policy.protocol_of(channel) == "maven" and not is_folder and artifact.package:
+        artifact = _with_files_beside(collected, artifact, candidate.path)
+    collected.add(replace(artifact, path=candidate.label), read)
     if run.options.self_built:
         return
     if identity.notice:
@@ -214,6 +225,13 @@ def _add(run: Run, collected: Collected, candidate: Candidate, read: Read) -> No
         collected.notices.append(f"{artifact.package} is not one of ORT's packages, so ORT's declarations do not apply")
     if artifact.product and not candidate.channels:
         collected.assumed_channels.add(artifact.channel)
+
+
+def _with_files_beside(collected: Collected, artifact: Artifact, jar: Path) -> Artifact:
+    defects = (*artifact.manifest.defects, *defects_beside(jar, artifact.package, artifact.version))
+    read = {path.name for path in files_beside(jar)}
+    collected.skipped[:] = [each for each in collected.skipped if each.subject.rpartition("/")[2] not in read]
+    return replace(artifact, manifest=replace(artifact.manifest, defects=defects))
 
 
 def _claims_to_be_a_package(candidate: Candidate) -> bool:

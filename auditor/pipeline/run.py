@@ -14,7 +14,7 @@ from auditor.errors import AuditError, Cancelled, ReadError, UsageError, describ
 from auditor.fetchers import Fetcher, open_fetcher
 from auditor.fetchers.http.client import Http
 from auditor.model.platforms import parse_selector
-from auditor.model.versions import Version
+from auditor.model.versions import Version, parse_commit
 from auditor.policy.declarations import Stated, statements
 from auditor.progress import Progress
 from auditor.settings.options import Options
@@ -35,6 +35,7 @@ class Run:
         self.policy = options.config.policy(options.urls)
         self.product = self.policy.product_name(options.product)
         self.release = Version.of(options.release) if options.release is not None else None
+        self.commit = _commit(options)
         names = [name.strip().lower() for name in options.channels]
         self.all_channels = _ALL in names
         self.selection = Selection(
@@ -159,3 +160,13 @@ def _flags(options: Options) -> dict[str, Stated]:
             except ValueError as error:
                 raise UsageError(f"--{topic}: {error}") from error
     return flags
+
+
+def _commit(options: Options) -> str:
+    if options.commit is None:
+        return ""
+    if not parse_commit(options.commit):
+        raise UsageError(f"--commit: '{options.commit}' is not a commit's id; give at least 7 of its hex digits")
+    if options.quick:
+        raise UsageError("--quick does not read which commit a library was built from; leave it out to use --commit")
+    return parse_commit(options.commit)

@@ -9,7 +9,7 @@ from auditor.errors import UsageError
 from auditor.model.versions import Version, numbers, parse_all
 from auditor.policy.channels import ORT, Channel, Package, Product, Providers
 from auditor.policy.contents import Dropped, ExpectedPackage, Held, expected_packages
-from auditor.policy.declarations import MAJOR_TOPICS, Declaration, Stated, package_matches
+from auditor.policy.declarations import MAJOR_TOPICS, Declaration, Stated, package_matches, stated_by
 from auditor.policy.gpus import Gpu, Targets
 from auditor.policy.nvidia import Nvidia
 from auditor.policy.sizes import Sizes
@@ -41,6 +41,8 @@ class Policy(Table):
     sizes: Sizes
     # From the configuration. They come first, and hold for any package that they match.
     own_declarations: tuple[Declaration, ...] = ()
+    # Those of `dropped` that are from the configuration.
+    own_dropped: tuple[Dropped, ...] = ()
     # From the configuration: by the name of a section's file, what is laid over it.
     additions: dict[str, Any] = field(default_factory=dict)
 
@@ -210,24 +212,22 @@ class Policy(Table):
 
     def declared(self, channel: str, name: str, version: Version | None) -> dict[str, Stated]:
         """By topic: cuda, cudnn, tensorrt, glibc, macos and msvc."""
-        found = self.channels[channel]
         package = self.package_on(channel, name, version)
-        rows = self.own_declarations
+        stated = self.declared_by_configuration(channel, name, version)
         if package and package.product == ORT:
-            rows += self.declarations
-        stated: dict[str, Stated] = {}
-        for row in rows:
-            if row.applies(channel, name, version) or row.applies(found.follows.lower(), name, version):
-                stated = row.stated | stated
+            stated = stated_by(self.declarations, self.with_followed(channel), name, version) | stated
         if package and package.product == ORT and not package.cuda:
             for topic in MAJOR_TOPICS:
                 stated.pop(topic, None)
                 stated.pop(f"{topic}_minor", None)
         return stated
 
+    def declared_by_configuration(self, channel: str, name: str, version: Version | None) -> dict[str, Stated]:
+        return stated_by(self.own_declarations, self.with_followed(channel), name, version)
+
     def expected(self, channel: str, version: Version, product: str = ORT) -> list[ExpectedPackage]:
         """The packages that the channel should hold at this version of a product."""
-        names = self._with_followed(channel)
+        names = self.with_followed(channel)
         protocol = self.channels[channel].protocol
         held = []
         for row in self.contents:
@@ -238,14 +238,14 @@ class Policy(Table):
 
     def drop_of(self, channel: str, package: str, version: Version, platform: str) -> Dropped | None:
         """The row which says that this release lacks the platform on purpose."""
-        names = self._with_followed(channel)
+        names = self.with_followed(channel)
         for row in self.dropped:
             if row.holds_for(names, version) and row.names(package) and row.drops_platform(platform):
                 return row
         return None
 
-    def _with_followed(self, channel: str) -> set[str]:
-        return {channel, self.channels[channel].follows.lower()}
+    def with_followed(self, channel: str) -> set[str]:
+        return {channel, self.channels[channel].follows.lower()} if channel in self.channels else {channel}
 
     def raised_drivers(self, targets: Targets, cuda: Iterable[int], gpus: Iterable[Gpu]) -> dict[Gpu, str]:
         """The GPUs whose PTX needs a newer driver than the CUDA and the GPU themselves do, with that driver."""

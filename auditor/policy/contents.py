@@ -25,7 +25,7 @@ class _PackageRow(Span):
     def selectors(self) -> list[str]:
         return [selector for text in self.platforms for selector in parse_selector(text)]
 
-    def holds_for(self, channels: set[str], version: Version) -> bool:
+    def holds_for(self, channels: set[str], version: Version | None) -> bool:
         named = {name.lower() for name in self.channels}
         return self.covers(version) and (not named or bool(named & channels))
 
@@ -37,14 +37,33 @@ class Held(_PackageRow):
 
 @record(kw_only=True)
 class Dropped(_PackageRow):
-    """These releases lack these platforms or parts on purpose. With neither, they lack the whole package."""
+    """These releases lack these platforms, parts or other things on purpose. With none, they lack the whole package."""
+
+    # As the findings name them: sm_90, provider:tensorrt, 3.10.
+    lost: tuple[str, ...] | None = None
+    # The platforms on which those are lost. Empty for all.
+    on: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.lost is not None and not all(map(str.strip, self.lost or [""])):
+            raise ValueError("`lost` is empty, or has an empty name; name what is gone, or take the row out")
+        if self.on and not self.lost:
+            raise ValueError("`on` says where the things under `lost` are gone; to drop a platform, write `platforms`")
+        if self.lost and self.platforms:
+            raise ValueError("`platforms` drops those platforms whole; to say where `lost` holds, write `on`")
+        with as_value_error():
+            self.places()
+
+    def places(self) -> list[str]:
+        return [selector for text in self.on for selector in parse_selector(text)]
 
     def names(self, package: str) -> bool:
         return package_matches(package, [self.package])
 
     @property
     def is_whole_package(self) -> bool:
-        return not self.platforms and not self.parts
+        return not self.platforms and not self.parts and not self.lost
 
     def drops_platform(self, platform: str) -> bool:
         return self.is_whole_package or any(selects(selector, platform) for selector in self.selectors())

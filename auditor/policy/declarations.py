@@ -145,6 +145,28 @@ class Declaration(Span):
             and (not self.packages or package_matches(package, self.packages))
         )
 
+    def supersedes(self, other: "Declaration") -> bool:
+        is_same_place = (self.channels, self.packages) == (other.channels, other.packages)
+        return is_same_place and self._bounds[0] > other._bounds[0]
+
+
+def stated_by(
+    rows: Iterable[Declaration], channels: Iterable[str], package: str, version: Version | None
+) -> dict[str, Stated]:
+    """For each topic the first row that matches, unless a later one for the same place starts at a later release."""
+    chosen: dict[str, Declaration] = {}
+    for row in rows:
+        if any(row.applies(channel, package, version) for channel in channels):
+            for topic in row.stated:
+                if topic not in chosen or row.supersedes(chosen[topic]):
+                    chosen[topic] = row
+    # The minor of a major that was superseded goes with it.
+    return {
+        topic: row.stated[topic]
+        for topic, row in chosen.items()
+        if not chosen[topic.removesuffix("_minor")].supersedes(row)
+    }
+
 
 def named_majors(family: str, majors: Iterable[int], minor: str = "") -> str:
     return f"{TOPIC_NAMES[family]} {majors_text(family, majors, minor)}"

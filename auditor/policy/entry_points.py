@@ -22,6 +22,8 @@ class LibraryEntry(Table):
     files: tuple[str, ...] = ()
     unless_beside: tuple[str, ...] = ()
     unless_it_calls: str = ""
+    public: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()
 
     def applies_to(self, library: Library) -> bool:
         role = role_of(library)
@@ -66,7 +68,7 @@ class EntryPoints(Table):
         """Every symbol and string that the readers must look for."""
         names = {self.bridge, *self.built_in.values()}
         for entry in self.libraries:
-            names.update(entry.symbols, [entry.unless_it_calls])
+            names.update(entry.symbols, entry.public, [entry.unless_it_calls])
         for provider in self.providers:
             names.update(provider.module_strings, [provider.symbol])
         return names - {""}
@@ -91,8 +93,8 @@ class WatchedSymbols:
 def symbols_to_watch(entry_points: EntryPoints, systems: Systems) -> WatchedSymbols:
     exports = {provider.symbol for provider in entry_points.providers}
     exports.add(entry_points.bridge)
-    prefixes = set()
-    imports = []
+    prefixes = {prefix for entry in entry_points.libraries for prefix in entry.public}
+    imports = [systems.mutex_lock, systems.old_mutex_init]
     for entry in entry_points.libraries:
         if entry.unless_it_calls:
             imports.append(entry.unless_it_calls)

@@ -35,6 +35,7 @@ class JavaFloor(Span):
 @record(kw_only=True)
 class Layouts(Table):
     without_natives: tuple[str, ...]
+    private_subpackages: tuple[str, ...]
     python_modules: dict[str, tuple[str, ...]]
     java: JavaFloor
     parts: tuple[RequiredPart, ...]

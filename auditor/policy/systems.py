@@ -1,5 +1,6 @@
 """What operating systems provide."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from auditor.model.versions import numbers
@@ -41,6 +42,13 @@ class WindowsVersion(Table):
     def has(self, dll: str) -> bool:
         return not is_among(dll.lower(), self.lacks)
 
+    def lacking(self, library: "Library", beside: Collection[str]) -> tuple[list[str], list[str]]:
+        """The DLLs and the functions that it must have at load. `beside` are the files in its folder, in lower case."""
+        if not self.could_load(library):
+            return [], []
+        dlls = [name for name in library.imports if not self.has(name) and name.lower() not in beside]
+        return dlls, [name for name in library.system_calls or () if name in self.lacks_functions]
+
     def could_load(self, library: "Library") -> bool:
         return not self.cpus or library.cpus[0] in self.cpus
 
@@ -72,7 +80,11 @@ class Systems(Table):
     distributions: tuple[Linux, ...]
     glibc_refusing_exec_stack: str
     mutex_toolset: str
+    mutex_lock: str
+    old_mutex_init: str
+    runtime_before_mutex: str
     left_to_applications: tuple[str, ...]
+    not_in_minimal_installs: tuple[str, ...]
     windows: tuple[WindowsVersion, ...]
     dotnet: Dotnet
     external: dict[str, tuple[str, ...]]
@@ -85,6 +97,10 @@ class Systems(Table):
         if is_among(name, self.external.get(system, ())):
             return True
         return system == "win" and symbol_table("windows").group_of("windows", name) is not None
+
+    def always_has(self, system: str, name: str) -> bool:
+        """As `provides`, less what a minimal install leaves out."""
+        return self.provides(system, name) and not is_among(name.lower(), self.not_in_minimal_installs)
 
     def never_installed_as(self, system: str, name: str) -> str:
         """What a library is that users of the system do not have, such as "a debug runtime". Otherwise empty."""
@@ -100,6 +116,12 @@ class Systems(Table):
     def distributions_between(self, family: str, old: str, new: str) -> list[str]:
         """The names of those that have the old version of GLIBC, GLIBCXX or CXXABI, and not the new one."""
         return [each.name for each in self.distributions if numbers(old) <= numbers(each.newest(family)) < numbers(new)]
+
+    def opts_out_of_new_mutex(self, libraries: Collection["Library"]) -> bool:
+        """Whether some make their locks in the old way, and all that take a lock do."""
+        calls = [library.undefined_symbols or () for library in libraries]
+        locking = [each for each in calls if self.mutex_lock in each or self.old_mutex_init in each]
+        return bool(locking) and all(self.old_mutex_init in each for each in locking)
 
     def runtime_too_old(self, runtime: str, library: "Library") -> bool:
         """Whether an msvcp140.dll of version `runtime` lacks the std::mutex that the library's toolset expects."""

@@ -62,7 +62,9 @@ def validated(kind: type[T], data: object, origin: str) -> T:
         # A misspelt key also leaves the right one missing, and is the better thing to report.
         first = min(error.errors(), key=lambda each: each["type"] != "unexpected_keyword_argument")
         place, reason = first["loc"], first["msg"].removeprefix("Value error, ")
-        if first["type"] == "unexpected_keyword_argument":
+        if first["type"] == "unexpected_keyword_argument" and place[-1] == "partial":
+            place, reason = (), "`partial` must stand above the file's first table"
+        elif first["type"] == "unexpected_keyword_argument":
             place, reason = place[:-1], unknown("key", str(place[-1]), _keys_at(kind, place[:-1]))
         reason = _PLAIN_WORDS.get(first["type"], reason)
         raise UsageError(": ".join(filter(None, (origin, _place_text(place), reason)))) from error

@@ -26,6 +26,7 @@ from auditor.reports.document import (
     Line,
     Paragraph,
     Phrase,
+    Preformatted,
     Section,
     Tagged,
     Titled,
@@ -241,7 +242,14 @@ def fault_details(group: Group, view: View) -> Section:
         Paragraph(_members(group, view), "  "),
         Fields(rows, _LABEL_WIDTH),
         Paragraph(group.excuse or first.message, "  "),
+        *(_if_it_is_meant(group) if first.severity == "error" or view.verbose else []),
     ]
+
+
+def _if_it_is_meant(group: Group) -> Section:
+    if not group.declaring_lines:
+        return []
+    return [Paragraph("If this is meant, add to the configuration:", "  "), Preformatted(group.declaring_lines, 6)]
 
 
 def _tag(group: Group) -> Phrase:
@@ -377,7 +385,7 @@ def _in_full(group: Group, level: int) -> Section:
         ("Also in", group.also_in),
         ("Does not fail the gate", group.excuse),
     ]
-    return [Heading(_title(group), level), Fields(rows), Paragraph(first.message)]
+    return [Heading(_title(group), level), Fields(rows), Paragraph(first.message), *_if_it_is_meant(group)]
 
 
 def _title(group: Group) -> Words:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from auditor.analysis.faults import Aspect, Subject, is_aspect
 from auditor.analysis.findings import SEVERITIES, Finding, Report
 from auditor.checks import traits_of
+from auditor.compare.declaring import joined_rows
 from auditor.model.filenames import parse_file_name
 from auditor.prose import counted, listed
 from auditor.records import record
@@ -101,6 +102,11 @@ class Group:
         if self.first.in_baseline:
             return "in the baseline"
         return ""
+
+    @property
+    def declaring_lines(self) -> list[str]:
+        """Of the configuration, for a loss that may be meant."""
+        return joined_rows(each.declare for each in self.findings if not each.excused).splitlines()
 
     @property
     def also_in(self) -> str:
@@ -223,7 +229,8 @@ def _is_told(gap: Finding, loss: Finding) -> bool:
     """Every GPU that was lost is a regression, so any others in the gap were missing before as well."""
     if _is_regression(gap) or (loss.artifact, loss.platform) != (gap.artifact, gap.platform):
         return False
-    return any(Subject(subject).is_gpu for subject in set(loss.subjects) & set(gap.subjects))
+    shared = set(loss.subjects) & set(gap.subjects)
+    return any(Subject(subject).is_gpu for subject in shared) or (bool(shared) and shared == set(gap.subjects))
 
 
 def verdict_word(report: Report) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from auditor.checks import traits_of
 from auditor.model.versions import Version, parse_all
 from auditor.policy.gpus import Gpu
 from auditor.records import record
@@ -49,6 +50,10 @@ class Drafter:
             if not old.track(channel):
                 tracks.append(self._track(fault.on(channel), None))
         marker, title = self._marker(fault, tracks, old.author)
+        # A loss made it an error, which no longer shows once the last good release has left the window.
+        has_left = any(track.last_good for track in old.tracks) and not any(each.last_good for each in fault.current)
+        if traits_of(old.rule).can_be_meant and old.severity == "error" and has_left:
+            marker = replace(marker, severity="error")
         if digest(filed.issue.title) != old.title:
             title = filed.issue.title
         return Draft(title, _filled(filed.body.cleared(), marker, fault))

@@ -54,7 +54,8 @@ class TrackedFault:
 
     @property
     def severity(self) -> Severity:
-        return self.evidence[0].finding.severity
+        is_loss = any(each.tells_a_loss for strand in self.current if strand.evidence for each in strand.sightings)
+        return "error" if is_loss else self.evidence[0].finding.severity
 
     @property
     def places(self) -> frozenset[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.faults import Subject, fault_keys
+from auditor.analysis.faults import Severity, Subject, fault_keys
 from auditor.analysis.findings import SEVERITIES, Finding
 from auditor.checks import is_loss, traits_of
 from auditor.checks.base import Traits
@@ -27,6 +27,12 @@ class Sighting:
     subject: Subject
     # Another rule reports the same thing, and gets the issue.
     is_echo: bool = False
+    # It tells a loss that is an error, as a gap in coverage does in the release that brings it.
+    tells_a_loss: bool = False
+
+    @property
+    def severity(self) -> Severity:
+        return "error" if self.tells_a_loss else self.finding.severity
 
     @property
     def artifact(self) -> Artifact | None:
@@ -135,6 +141,8 @@ def sightings_in(release: ChannelAudit) -> list[Sighting]:
     for finding in release.findings:
         for subject in _subjects_of(finding):
             sightings.append(Sighting(release, finding, subject))
+    losses = [each for each in sightings if each.is_loss and each.finding.reaches("error")]
+    sightings = [replace(each, tells_a_loss=any(_tells(each, loss) for loss in losses)) for each in sightings]
     return [replace(each, is_echo=_is_told_by_another_rule(each, sightings)) for each in sightings]
 
 
@@ -156,14 +164,12 @@ def _is_told_by_another_rule(sighting: Sighting, sightings: list[Sighting]) -> b
     """
     if not _is_relative(sighting):
         return False
-    finding = sighting.finding
-    for other in sightings:
-        if not other.subject.is_same_as(sighting.subject):
-            continue
-        if other.finding.excused or _is_relative(other):
-            continue
-        is_as_severe = SEVERITIES.index(other.finding.severity) <= SEVERITIES.index(finding.severity)
-        is_same_package = package_key(other.finding.package) == package_key(finding.package)
-        if is_as_severe and is_same_package and finding.platform in ("", other.finding.platform):
-            return True
-    return False
+    severity = SEVERITIES.index(sighting.finding.severity)
+    return any(_tells(other, sighting) and SEVERITIES.index(other.severity) <= severity for other in sightings)
+
+
+def _tells(other: Sighting, relative: Sighting) -> bool:
+    if not other.subject.is_same_as(relative.subject) or other.finding.excused or _is_relative(other):
+        return False
+    is_same_package = package_key(other.finding.package) == package_key(relative.finding.package)
+    return is_same_package and relative.finding.platform in ("", other.finding.platform)

@@ -151,7 +151,7 @@ def _commands(fault: TrackedFault, marker: Marker) -> list[str]:
         track = marker.track(release.channel)
         if sightings[0].is_loss and not release.nightly and track and track.last_good:
             words += ["--against", track.last_good]
-        if fault.severity == "warning":
+        if sightings[0].finding.severity == "warning":
             words += ["--fail-on", "warning"]
         commands.append(shlex.join(words))
     return list(dict.fromkeys(commands))

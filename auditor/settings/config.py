@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from auditor.analysis.faults import Severity, Subject
 from auditor.analysis.findings import SEVERITIES
@@ -13,6 +13,7 @@ from auditor.checks import find_rule
 from auditor.compare.requirements import Requirements
 from auditor.errors import UsageError
 from auditor.model.filenames import OWN_CONFIG, SHARED_CONFIG
+from auditor.model.versions import Version
 from auditor.policy import Policy, load_policy
 from auditor.policy.channels import Channel, Package, Product, Protocol
 from auditor.policy.contents import Dropped, Held
@@ -77,6 +78,9 @@ class Config(Table):
     require: Requirements = field(default_factory=Requirements)
     waivers: tuple[Waiver, ...] = ()
 
+    # What stands before the name of each table in its file.
+    TABLE_PREFIX: ClassVar[str] = ""
+
     def policy(self, urls: Mapping[str, str] | None = None) -> Policy:
         """rules/, with this configuration and then `urls` laid over it."""
         base = load_policy()
@@ -91,6 +95,7 @@ class Config(Table):
             contents=self.contents + base.contents,
             dropped=self.dropped + base.dropped,
             own_declarations=self.declarations,
+            own_dropped=self.dropped,
             partial=self.partial + base.partial,
             sizes=replace(base.sizes, limits=self.size_limits + base.sizes.limits),
             gpus=_with_gpus(base.gpus, self.gpus),
@@ -104,7 +109,9 @@ class Config(Table):
         return policy
 
     def _check_names(self, policy: Policy) -> None:
-        """A misspelt channel or GPU would leave its row without effect."""
+        """A misspelt channel, version or GPU would leave its row without effect."""
+        for version in self.partial:
+            Version.of(version)
         channels = [each.channel for each in self.waivers] + [each.channel for each in self.require.artifacts]
         for name in channels:
             if name and "*" not in name:
@@ -117,6 +124,12 @@ class Config(Table):
 
     def rule_severities(self) -> dict[str, Severity]:
         return {find_rule(name).id: _severity(text) for name, text in self.severities.items()}
+
+
+class _SharedConfig(Config):
+    """One that stands among the settings of other tools, as in pyproject.toml."""
+
+    TABLE_PREFIX = f"tool.{_TOOL}."
 
 
 def _check_additions(policy: Policy) -> None:
@@ -180,6 +193,8 @@ def load_config(path: str | Path | None = None, notice: Callable[[str], None] = 
         config.rule_severities()
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from error
+    if "tool" in read_toml(file):
+        config = _SharedConfig(**vars(config))
     name = f"{file}" if tables[file] else f"{file} is empty, so it requires nothing"
     notice(f"configuration: {name}" + "".join(f"; [tool.{_TOOL}] in {each} is not read" for each in shadowed))
     return replace(config, channels={name: _anchored(each, file.parent) for name, each in config.channels.items()})

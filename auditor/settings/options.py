@@ -22,6 +22,8 @@ class Options:
     # For check: patterns of files to leave out, and the version of which the paths are the whole release.
     exclude: Sequence[str] = ()
     release: str | None = None
+    # The commit that every file must be built from.
+    commit: str | None = None
 
     cuda: str | int | None = None
     cudnn: str | int | None = None

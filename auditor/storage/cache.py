@@ -23,7 +23,7 @@ from auditor.storage.atomic import write_atomically
 from auditor.storage.documents import from_data, to_whole_json
 
 T = TypeVar("T")
-_PARSERS = ("defusedxml-", "lief-", "packaging-", "pefile-", "pyelftools-", "tree_sitter")
+_PARSERS = ("defusedxml-", "lief-", "packaging-", "pefile-", "pyelftools-", "readme_renderer-", "tree_sitter", "trove_")
 _OUR_FOLDER = re.compile(r"facts-[0-9a-f]{12}")
 
 

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from auditor import Options, Report, check
+from auditor.policy.contents import Dropped
+from auditor.settings.config import Config
 from benchmarks.slips.hearing import Hearing, Truth, hear
 from benchmarks.slips.slip import Base, Slip
 
@@ -87,8 +89,9 @@ def _control(base: Base, reuse: bool) -> _Control:
 
 
 def _audit(file: Path) -> Report:
-    """As `ort-audit check FILE` does, with no flag and no configuration."""
-    return check(file, Options(cache=False))
+    """As `ort-audit check FILE` does. The npm package has a true loss, which would otherwise fail every slip in it."""
+    known = Dropped(package="onnxruntime-node", lost=("no signature",))
+    return check(file, Options(cache=False, config=Config(dropped=(known,))))
 
 
 def _faults(report: Report) -> set[tuple[str, ...]]:

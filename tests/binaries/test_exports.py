@@ -14,7 +14,7 @@ from fixtures.packages import zip_bytes
 from fixtures.samples import contents_of, libraries_in
 
 WATCHED = ("GetProvider", "OrtGetApiBase", "PyInit_a", "PyInit_ab")
-OTHERS = ("GetProviderInfo", "Ort", "OrtGetApiBase2", "PyInit", "aaa", "zzz", "xOrtGetApiBase")
+OTHERS = ("GetProviderInfo", "Or", "GetProvider2", "PyInit", "aaa", "zzz", "xOrtGetApiBase")
 LINKERS = {
     "elf": lambda **options: elf("a.so", **options),
     "32-bit elf": lambda **options: elf("a.so", arch="arm", **options),

@@ -164,7 +164,7 @@ def test_a_loss_is_no_flaw_of_the_build(tmp_path):
 
 def test_the_packed_catalogue_is_small_and_holds_the_products_and_the_facts_to_compare():
     builds = load_catalogue().builds
-    assert PACKED.stat().st_size < 500_000
+    assert PACKED.stat().st_size < 700_000
     assert {"ort", "genai", "extensions", "ep-webgpu", "ep-qnn"} <= {entry.product for entry in builds}
     # NuGet's packages were read from copies whose machine code was zeroed.
     for entry in builds:

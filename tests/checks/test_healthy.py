@@ -23,10 +23,20 @@ TRUE_LOSSES = {
     *("sm_52", "sm_60", "sm_61", "sm_70", "sm_87"),
     *("3.12", "3.13", "3.13t", "3.14", "3.14t"),
     *(f"net{major}.0-{system}" for major in (8, 9) for system in ("android", "ios", "maccatalyst")),
-    "provider:directml",
+    *("provider:directml", "provider:webgpu"),
     # The last real GPU jar runs with CUDA 12.
     "CUDA 13",
 }
+TRUE_PARTS = (
+    "subpackage:",
+    "header:",
+    "import_lib:",
+    "build_file:",
+    "legal_file:",
+    "entry_point:",
+    "extra:",
+    "function:",
+)
 
 
 def cpu_packages(folder, version, scratch):
@@ -37,7 +47,7 @@ def cpu_packages(folder, version, scratch):
         ort_wheel(folder, version, platform, requires_python=">=3.11")
     for platform in desktops:
         ort_archive(folder, version, platform)
-    ort_jar(folder, version, *desktops)
+    with_pom(ort_jar(folder, version, *desktops), "onnxruntime", version)
     ort_npm(folder, version, *desktops, "win-arm64")
     ort_managed(folder, version)
     android = ort_aar(scratch, version, ("arm64", "arm", "x64", "x86")).read_bytes()
@@ -56,11 +66,21 @@ def gpu_packages(folder, version, cuda):
         for infix, major in archives.items():
             ort_archive(folder, version, platform, infix=infix, cuda=major)
     ort_gpu_meta(folder, version)
-    ort_jar(folder, version, *GPU_PLATFORMS, cuda=cuda)
+    with_pom(ort_jar(folder, version, *GPU_PLATFORMS, cuda=cuda), "onnxruntime_gpu", version)
+
+
+def with_pom(jar, name, version):
+    identity = (
+        f"<groupId>com.microsoft.onnxruntime</groupId><artifactId>{name}</artifactId><version>{version}</version>"
+    )
+    jar.with_suffix(".pom").write_text(
+        f"<project>{identity}<name/><description/><url/><licenses/><developers/><scm/></project>"
+    )
 
 
 def is_true_loss(finding):
-    return finding.rule in ("regression", "platform-gap") and set(finding.subjects or [""]) <= TRUE_LOSSES
+    others = {each for each in finding.subjects or [""] if not each.startswith(TRUE_PARTS)}
+    return finding.rule in ("regression", "platform-gap") and others <= TRUE_LOSSES
 
 
 @pytest.mark.parametrize(
@@ -78,9 +98,9 @@ def test_a_healthy_release_has_no_finding_but_true_losses(tmp_path, version, cud
     cpu_packages(folder, version, tmp_path)
     gpu_packages(folder, version, cuda)
     for report in (check(folder), check(folder, Options(release=version))):
-        assert (report.verdict, len(report.artifacts)) == ("pass", files) and report.compared_with
+        assert len(report.artifacts) == files and report.compared_with
         faults = [each for each in report.findings if each.severity != "note" and not is_true_loss(each)]
         assert {(each.rule, each.package) for each in faults} == warnings
     # With nothing to compare with, there is not even a note.
     alone = check(folder, Options(release=version, against="none"))
-    assert {(each.rule, each.package) for each in alone.findings} == warnings
+    assert ({(each.rule, each.package) for each in alone.findings}, alone.verdict) == (warnings, "pass")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-import auditor.extractors
+import auditor
 from auditor.checks.formats.defects import HARMS
+from auditor.extractors.wheel import metadata
 from fixtures import packages
 from fixtures.builds import NUGET_ID, ort_aar, ort_jar, ort_npm, ort_nupkg, ort_wheel
 from fixtures.frameworks import XCFRAMEWORK, xcframework_zip
@@ -36,14 +37,21 @@ def depending(requirement):
 
 
 def test_each_defect_has_its_words():
-    sources = "".join(path.read_text() for path in Path(auditor.extractors.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'Defect\("([\w-]+)"', sources)) == set(HARMS)
+    sources = "".join(path.read_text() for path in Path(auditor.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r'Defect\("([\w-]+)"', sources)) | set(metadata._CODES.values()) == set(HARMS)
 
 
 @pytest.mark.parametrize(
     ("changes", "code"),
     [
-        ({NUSPEC: nuspec('<license type="file">LICENSE</license>')}, "named-file-absent"),
+        (
+            {
+                NUSPEC: nuspec(
+                    '<license type="file">LICENSE</license><licenseUrl>https://aka.ms/deprecateLicenseUrl</licenseUrl>'
+                )
+            },
+            "named-file-absent",
+        ),
         ({NUSPEC: nuspec(icon="icon.png"), "Icon.png": "image"}, "named-file-absent"),
         ({NUSPEC: nuspec(readme="README.md")}, "named-file-absent"),
         ({NUSPEC: nuspec(icon="icon.svg"), "icon.svg": "image"}, "named-file-refused"),
@@ -69,7 +77,11 @@ def test_what_nuget_refuses(tmp_path, changes, code):
 @pytest.mark.parametrize(
     "changes",
     [
-        {NUSPEC: nuspec('<license type="expression">MIT</license>')},
+        {
+            NUSPEC: nuspec(
+                '<license type="expression">MIT</license><licenseUrl>https://licenses.nuget.org/MIT</licenseUrl>'
+            )
+        },
         {NUSPEC: nuspec().replace("<metadata>", '<metadata minClientVersion="2.12">')},
         {NUSPEC: nuspec(readme=r"docs\READ ME.md"), "docs/READ%20ME.md": "text"},
         {f"build/native/{NUGET_ID}.props": "<Project />", "build/native/shared.props": "<Project />"},

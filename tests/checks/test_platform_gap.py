@@ -69,7 +69,7 @@ def test_runtime_folders(tmp_path):
 def test_a_channel_that_lacks_the_release(tmp_path, version, expected, verdict):
     ort_wheel(tmp_path, version, requires_python=">=3.11")
     no_gpu = config(dropped=[{"package": "onnxruntime-gpu"}])
-    report = audited(version, tmp_path, "pypi", "maven", platforms=["linux-x64"], config=no_gpu)
+    report = audited(version, tmp_path, "pypi", "maven", platforms=["linux-x64"], config=no_gpu, against="none")
     assert (gaps(report), report.verdict) == (expected, verdict)
 
 

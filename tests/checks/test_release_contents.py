@@ -23,16 +23,20 @@ def pypi_release(folder, version, gpu=("linux-x64", "win-x64")):
 
 def test_a_whole_release_passes(tmp_path):
     pypi_release(tmp_path, "1.26.0")
-    for report in (audited("1.26.0", tmp_path, "pypi"), checked(tmp_path, release="v1.26")):
+    for report in (
+        audited("1.26.0", tmp_path, "pypi", against="none"),
+        checked(tmp_path, release="v1.26", against="none"),
+    ):
         assert (report.verdict, missing(report)) == ("pass", [])
 
 
 @pytest.mark.parametrize(("version", "severity", "code"), [("1.26.0", "error", 1), ("1.26.1", "warning", 0)])
 def test_a_release_with_no_gpu_package(tmp_path, version, severity, code):
     pypi_release(tmp_path, version, gpu=())
-    for report in (audited(version, tmp_path, "pypi"), checked(tmp_path, release=version)):
-        assert missing(report) == [(severity, "onnxruntime-gpu", f"not in {version} on pypi")]
-        assert report.exit_code == code
+    lacking = ("onnxruntime-gpu", f"not in {version} on pypi")
+    published = audited(version, tmp_path, "pypi", against="none")
+    assert (missing(published), published.exit_code) == ([(severity, *lacking)], code)
+    assert missing(checked(tmp_path, release=version)) == [("error", *lacking)]
     assert missing(checked(tmp_path)) == []
 
 
@@ -102,7 +106,7 @@ def test_an_unread_file_is_not_called_missing_too(tmp_path):
     ort_jar(tmp_path, "1.26.0", *JAR)
     gpu = ort_jar(tmp_path, "1.26.0", "linux-x64", "win-x64", cuda=12)
     gpu.write_bytes(gpu.read_bytes()[:-30])
-    assert checked(tmp_path, release="1.26.0").verdict == "incomplete"
+    assert checked(tmp_path, release="1.26.0", against="none").verdict == "incomplete"
 
 
 @pytest.mark.parametrize(
@@ -121,5 +125,5 @@ def test_a_flag_that_matches_nothing(cli, tmp_path, flag, values, absent):
 
 
 def test_a_flag_that_matches_nothing_in_a_published_release(tmp_path):
-    report = audited("1.26.0", pypi_release(tmp_path, "1.26.0"), "pypi", pythons=["3.11", "3.14"])
+    report = audited("1.26.0", pypi_release(tmp_path, "1.26.0"), "pypi", pythons=["3.11", "3.14"], against="none")
     assert (report.exit_code, [problem.subject for problem in report.problems]) == (3, ["--python 3.14"])

@@ -13,7 +13,7 @@ def gate(cli, tmp_path):
 
     def run(text, *arguments, name="ort-audit.toml"):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return cli("check", wheel, *arguments)
+        return cli("check", wheel, "--against=none", *arguments)
 
     return run
 

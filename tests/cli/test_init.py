@@ -26,7 +26,7 @@ def written(cli, tmp_path):
 
 
 def errors(cli, folder):
-    findings = cli("check", folder, "--format", "json").json["findings"]
+    findings = cli("check", folder, "--against=none", "--format", "json").json["findings"]
     return {finding["rule"] for finding in findings if finding["severity"] == "error"}
 
 

@@ -31,8 +31,8 @@ def test_check_blames_the_release_that_lost_the_h100(cli, wheel):
     assert found(cli("check", wheel("1.29.0", WINDOWS_1_29), "--format=json"), "regression") == [
         "no code for H100 (sm_90)",
         "no code for B200 (sm_100)",
-        "41 of 270 kernel groups lack RTX 5090 (sm_120)",
         "no PTX for future GPUs",
+        "41 of 270 kernel groups lack RTX 5090 (sm_120)",
     ]
     later = cli("check", wheel("1.32.0", WINDOWS_1_31), "--format=json")
     assert found(later, "regression") == []
@@ -42,10 +42,10 @@ def test_check_blames_the_release_that_lost_the_h100(cli, wheel):
 def test_a_required_gpu_must_be_served_wholly_and_a_waiver_can_name_it(cli, wheel, tmp_path):
     partly = wheel("1.29.0", WINDOWS_1_29)
     (tmp_path / "ort-audit.toml").write_text('[require]\ngpus = ["RTX 5090"]\n')
-    assert cli("check", partly).code == 1
+    assert cli("check", partly, "--against=none").code == 1
     with (tmp_path / "ort-audit.toml").open("a") as file:
         file.write('[[waivers]]\nrule = "gpu-coverage"\ngpu = "RTX 5090"\nreason = "known"\n')
-    assert cli("check", partly).code == 0
+    assert cli("check", partly, "--against=none").code == 0
 
 
 def test_a_gap_that_has_grown_to_the_whole_gpu_is_not_in_the_baseline(cli, wheel):
@@ -84,13 +84,13 @@ def test_a_lost_b300_is_named(cli, wheel):
 def test_init_holds_the_next_release_to_the_driver(cli, wheel):
     good = wheel("1.23.2", fatbin(["sm_75", "sm_80"], ["sm_90"], ptx_version="8.2"), cuda=12)
     assert tomllib.loads(cli("init", good).out)["require"]["artifacts"][0]["driver"] == "535"
-    assert cli("check", good).code == 0
+    assert cli("check", good, "--against=none").code == 0
     newer_ptx = wheel("1.24.1", fatbin(["sm_75", "sm_80"], ["sm_90"], ptx_version="8.7"), cuda=12)
     result = cli("check", newer_ptx, "--against=none", "--format=json")
     # The B200 needs that driver whatever the build.
     assert (result.code, found(result, "gpu-coverage")) == (1, ["needs driver 570 on H100 (sm_90)"])
     with_cubin = wheel("1.24.2", fatbin(["sm_75", "sm_80", "sm_90"], ["sm_90"], ptx_version="8.7"), cuda=12)
-    assert cli("check", with_cubin).code == 0
+    assert cli("check", with_cubin, "--against=none").code == 0
 
 
 @pytest.mark.parametrize(("driver", "code"), [("580", 0), ("575.57.08", 1), ("13.0", 2)])

@@ -15,7 +15,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links, m
 
 @pytest.fixture
 def good(tmp_path):
-    return ort_wheel(tmp_path, "1.18.0", cuda=11)
+    return ort_wheel(tmp_path, "1.18.0")
 
 
 @pytest.fixture

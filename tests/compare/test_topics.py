@@ -82,7 +82,7 @@ def test_a_newer_libstdcxx_shows_in_every_command(cli, tmp_path):
 def test_a_libstdcxx_that_the_declared_systems_lack_is_not_announced(tmp_path):
     old, new = with_libstdcxx(tmp_path, "1.40.0", "3.4.22"), with_libstdcxx(tmp_path, "1.41.0", "3.4.29")
     [loss] = of("regression", checked(new, against=old))
-    assert loss.severity == "warning"
+    assert loss.severity == "error"
     assert "RHEL 8" in loss.message
 
 
@@ -100,7 +100,7 @@ NEW_ROW = """    GPUS,
         name="notes",
         label="notes",
         one="the note {}",
-        measure=lambda artifact, platform: [path for path in artifact.manifest.files if path.endswith(".note")],
+        measure=lambda artifact, *_: [path for path in artifact.manifest.files if path.endswith(".note")],
         harm="Nobody can read it.",
         remedy="Pack it again",
     ),
@@ -171,7 +171,7 @@ def test_a_topic_that_a_quick_read_left_out_is_said_to_be_uncompared(cli, tmp_pa
     diff = cli("diff", "quick.json", new)
     assert (diff.code, "Java: a side was read with --quick" in diff.out) == (3, True)
     assert skips("regression", checked(new, against=tmp_path / "quick.json")) == [
-        "too little is known to compare Java with 1.40.0"
+        "give 1.40.0 to --against to compare Java"
     ]
     assert skips("regression", checked(new, against=old, quick=True)) == [
         "--quick does not read enough to compare Java"

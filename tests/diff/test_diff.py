@@ -144,7 +144,11 @@ def test_two_single_files_pair_whatever_they_are(diff, old, new):
     (old / "a.dll").write_bytes(pe("a.dll", imports=["KERNEL32.dll", "cudnn64_8.dll"]))
     (new / "b.dll").write_bytes(pe("b.dll", imports=["kernel32.DLL"], delay_imports=["cudnn64_9.dll"]))
     (entry,) = diff(old / "a.dll", new / "b.dll")
-    assert changes(entry) == {"cudnn": (["8"], ["9"]), "b.dll": (["cudnn64_8.dll"], ["cudnn64_9.dll (delayed)"])}
+    assert changes(entry) == {
+        "cudnn": (["8"], ["9"]),
+        "outside_libraries": (["cudnn"], []),
+        "b.dll": (["cudnn64_8.dll"], ["cudnn64_9.dll (delayed)"]),
+    }
 
 
 @pytest.mark.parametrize("python", ["3.11", "3.13"])

@@ -104,7 +104,7 @@ BOMBS = {
     "tiny statements": (lambda: zip_bytes(METADATA | {"onnxruntime/__init__.py": "a\n" * 60_000}), "20000 lines"),
     "endless Python imports": (
         lambda: zip_bytes(METADATA | {"onnxruntime/__init__.py": "".join(f"import a{n}\n" for n in range(9000))}),
-        "more than 4096 defects and imports",
+        "more than 4096 defects, imports",
     ),
     "a long chain of modules": (
         lambda: zip_bytes(METADATA | {"onnxruntime/__init__.py": "from . import a0"} | chained_modules(20)),

@@ -25,7 +25,10 @@ def test_a_wheel():
     found = manifest(METADATA, WHEEL, BUILD_INFO, PRELOAD)
     assert (identity(found), found.requires_python) == (("wheel", "demo", "1.2.3"), ">=3.10")
     assert found.tags == ("cp311-cp311-manylinux_2_27_x86_64", "cp311-cp311-manylinux_2_28_x86_64")
-    assert found.dependencies == (Dependency("numpy", ">=1.21"), Dependency("nvidia-cudnn-cu12", "~=9.0", "cudnn"))
+    assert found.dependencies == (
+        Dependency("numpy", ">=1.21"),
+        Dependency("nvidia-cudnn-cu12", "~=9.0", "cudnn", marker='extra == "cudnn"'),
+    )
     assert [(claim.topic, claim.value, claim.source) for claim in found.claims] == [
         ("version", "1.2.3", METADATA),
         ("version", "1.2.3", BUILD_INFO),

@@ -232,6 +232,7 @@ def test_a_reader_that_leaves_early_does_not_change_the_exit_code(server, tmp_pa
         "onnxruntime",
         "--platform",
         "linux-x64",
+        "--against=none",
     ]
     done = subprocess.run([sys.executable, "-m", "auditor", *words], **streams, check=False)
     os.close(writer)

@@ -48,7 +48,7 @@ def test_a_rise_is_a_loss(tmp_path, old, new, cuda, subjects):
 def test_a_saved_report_keeps_it_and_a_declaration_announces_it(cli, tmp_path):
     new, saved = jar(tmp_path, NEW), tmp_path / "old.json"
     saved.write_text(cli("check", jar(tmp_path, OLD, "1.28.0"), "--format=json").out)
-    assert [each.severity for each in found("regression", new, against=saved)] == ["warning"]
+    assert [each.severity for each in found("regression", new, against=saved)] == ["error"]
     declared = config(declarations=[{"since": "1.29", "cuda": "12.8"}])
     assert [each.severity for each in found("regression", new, against=saved, config=declared)] == ["note"]
 

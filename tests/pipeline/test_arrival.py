@@ -23,7 +23,7 @@ def wheel(tmp_path):
 
 def audited(channel, url, **options):
     lacking = config(dropped=LACKING[channel])
-    return audit("1.22.0", Options(channels=[channel], urls={channel: url}, config=lacking, **options))
+    return audit("1.22.0", Options(channels=[channel], urls={channel: url}, config=lacking, against="none", **options))
 
 
 def invalid(report):

@@ -14,7 +14,14 @@ from tests.support.server import as_json
 
 def pypi(url, platform="linux-x64", **more):
     """The feed has one wheel of the release."""
-    return Options(channels=["pypi"], urls={"pypi": url}, packages=["onnxruntime-gpu"], platforms=[platform], **more)
+    return Options(
+        channels=["pypi"],
+        urls={"pypi": url},
+        packages=["onnxruntime-gpu"],
+        platforms=[platform],
+        against="none",
+        **more,
+    )
 
 
 @pytest.mark.parametrize("feed", [{}, {"html": True}, {"digests": False}])

@@ -36,7 +36,9 @@ def test_quick_gives_what_it_gives_without_a_cache(server, tmp_path):
 def test_a_listed_digest_does_not_vouch_for_other_bytes(server, tmp_path, known_from):
     wheel = ort_wheel(tmp_path, "1.22.0", cuda=12)
     url = feeds.pypi(server, [wheel])
-    earlier = check(wheel) if known_from == "check" else audit("1.22.0", on(url))
+    earlier = (
+        check(wheel, Options(against="none")) if known_from == "check" else audit("1.22.0", on(url, against="none"))
+    )
     assert earlier.verdict == "pass"
     server.file(f"/pypi/files/{wheel.name}", wheel.read_bytes()[::-1])
     assert audit("1.22.0", on(url)).verdict == audit("1.22.0", on(url, cache=False)).verdict == "incomplete"

@@ -36,7 +36,7 @@ def options(channel, url, **more):
 @pytest.mark.parametrize(("cuda", "verdict"), [(12, "pass"), (11, "fail")])
 def test_each_protocol(server, tmp_path, channel, cuda, verdict):
     url = getattr(feeds, channel)(server, [MAKERS[channel](tmp_path, "1.22.0", cuda=cuda)])
-    report = audit("v1.22", options(channel, url, config=config(dropped=LACKING[channel])))
+    report = audit("v1.22", options(channel, url, against="none", config=config(dropped=LACKING[channel])))
     assert (report.verdict, report.problems, len(report.artifacts)) == (verdict, (), 1)
     assert report.artifacts[0].purl.startswith(f"pkg:{channel.replace('github', 'generic')}/")
 
@@ -100,7 +100,9 @@ def test_latest_is_stable_except_on_a_nightly_feed(tmp_path):
     for version in ("1.26.0", "1.27.0.dev20260410001"):
         ort_wheel(tmp_path, version, cuda=12)
     lacking = config(dropped=LACKING["pypi"])
-    stable, nightly = (audited("LATEST", tmp_path, channel, config=lacking) for channel in ("pypi", "pypi-nightly"))
+    stable, nightly = (
+        audited("LATEST", tmp_path, channel, config=lacking, against="none") for channel in ("pypi", "pypi-nightly")
+    )
     assert (stable.title, stable.verdict) == ("1.26.0", "pass")
     assert (nightly.title, nightly.findings[0].declared) == ("1.27.0.dev20260410001", "CUDA 13")
 
@@ -111,7 +113,7 @@ def test_all_adds_the_side_feeds_declared_for_the_version(tmp_path):
     urls = dict.fromkeys(config().policy().channels, str(tmp_path / "default")) | {
         "pypi-cuda-12": str(tmp_path / "side")
     }
-    report = audit("1.18.1", Options(channels=["all"], urls=urls))
+    report = audit("1.18.1", Options(channels=["all"], urls=urls, against="none"))
     assert (report.verdict, {each.channel for each in report.artifacts}) == ("pass", {"pypi", "pypi-cuda-12"})
 
 
@@ -120,7 +122,7 @@ def test_wait_asks_again_until_the_channel_has_indexed(server, tmp_path, monkeyp
     older = ort_wheel(tmp_path, "1.21.0", cuda=12)
     url, uploads = feeds.pypi(server, []), [[older, wheels[0]], [older, *wheels]]
     monkeypatch.setattr("auditor.pipeline.run.Run.sleep", lambda run, seconds: feeds.pypi(server, uploads.pop(0)))
-    report = audit("1.22.0", options("pypi", url, wait_minutes=5, **ON_LINUX))
+    report = audit("1.22.0", options("pypi", url, wait_minutes=5, against="none", **ON_LINUX))
     assert (report.verdict, len(report.artifacts), uploads) == ("pass", 2, [])
 
 

@@ -20,7 +20,9 @@ def with_defaults(version, urls, dropped=(), **options):
 
 def on_linux(version, urls, **options):
     """For a release that has only CPU packages for linux-x64."""
-    return with_defaults(version, urls, [{"package": "onnxruntime-gpu"}], platforms=["linux-x64"], **options)
+    return with_defaults(
+        version, urls, [{"package": "onnxruntime-gpu"}], platforms=["linux-x64"], against="none", **options
+    )
 
 
 def named(version, channel, url, **options):

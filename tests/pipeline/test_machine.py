@@ -57,7 +57,7 @@ def test_a_run_that_is_stopped_in_mid_download(server, tmp_path, stop):
         assert [(each["subject"], each["reason"]) for each in report["problems"]] == [(stalled.name, "interrupted")]
     server.always(stalled.name, no_fault)
     narrowed = {"packages": ["onnxruntime"], "platforms": ["linux-x64", "win-x64"]}
-    again = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, **narrowed))
+    again = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, against="none", **narrowed))
     assert (again.verdict, len(again.artifacts)) == ("pass", 2)
 
 

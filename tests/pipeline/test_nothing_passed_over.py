@@ -193,7 +193,7 @@ class TestAFeedThatFollowsAnother:
 
     def errors(self, tmp_path, channel, *rows):
         settings = config(channels=self.FEED, require={"artifacts": list(rows)})
-        report = checked(ort_wheel(tmp_path, "1.18.0", cuda=11), channels=[channel], config=settings)
+        report = checked(ort_wheel(tmp_path, "1.18.0", cuda=11), channels=[channel], config=settings, against="none")
         return {finding.rule for finding in report.findings if finding.severity == "error"}, report
 
     @pytest.mark.parametrize("channel", ["pypi", "staging", "pypi-nightly"])

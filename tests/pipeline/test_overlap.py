@@ -30,6 +30,6 @@ def test_one_file_is_fetched_while_another_is_read(server, tmp_path, monkeypatch
     monkeypatch.setattr(reading, "download", watched_download)
     monkeypatch.setattr(reading, "read_contents", watched_read)
     narrowed = {"packages": ["onnxruntime-gpu"], "platforms": ["linux-x64"]}
-    report = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, jobs=2, **narrowed))
+    report = audit("1.22.0", Options(channels=["pypi"], urls={"pypi": url}, jobs=2, against="none", **narrowed))
     assert overlaps == [("download", False), ("read", True)]
     assert (report.verdict, len(report.artifacts)) == ("pass", 2)

@@ -25,7 +25,8 @@ NO_H100_OR_PTX = fatbin(["sm_75", "sm_80", "sm_100", "sm_120"], containers=2)
 
 def lost(report):
     findings = [*of("regression", report), *of("platform-gap", report)]
-    return sorted(subject for finding in findings for subject in finding.subjects)
+    # A stand-in also lacks the parts of the catalogue's last release, whose subjects start with their kind.
+    return sorted(subject for finding in findings for subject in finding.subjects if ":" not in subject)
 
 
 def on(channel, url, **more):
@@ -173,7 +174,7 @@ def test_a_drop_in_the_configuration_makes_a_lost_platform_a_note(tmp_path):
     old, new = ort_jar(tmp_path, "1.22.0", "linux-x64", "win-x64", "osx-arm64"), ort_jar(tmp_path, "1.23.0")
     dropped = config(dropped=[{"package": "onnxruntime", "since": "1.23", "platforms": ["osx"]}])
     findings = of("platform-gap", checked(new, against=old, config=dropped))
-    assert {each.subjects: each.severity for each in findings} == {("osx-arm64",): "note", ("win-x64",): "warning"}
+    assert {each.subjects: each.severity for each in findings} == {("osx-arm64",): "note", ("win-x64",): "error"}
 
 
 @pytest.mark.parametrize(("gpu", "also_in", "new"), [(NO_H100, "1.40.0", False), (NO_H100_OR_PTX, "", True)])

@@ -218,3 +218,14 @@ def test_the_findings_do_not_depend_on_the_cache_or_the_catalogue(pypi, gpu_whee
     warm, cold = pypi("--last", 1).json, pypi("--last", 1, "--no-cache").json
     assert warm["findings"] == cold["findings"]
     assert "regression" not in [finding["rule"] for finding in warm["findings"]]
+
+
+def test_each_loss_gets_one_issue_with_no_flag(pypi, shelf, gpu_wheel, github):
+    gpu_wheel("1.40.0", changes={"onnxruntime/quantization/__init__.py": ""})
+    gpu_wheel("1.41.0", gpu=WITHOUT_H100)
+    pypi()
+    assert sorted(titles(github)) == [
+        "[gpu-coverage] win-x64 users of onnxruntime-gpu 1.41.0 (pypi): no code for H100 (sm_90)",
+        "[regression] win-x64 users of onnxruntime-gpu 1.41.0 (pypi): no subpackage onnxruntime.quantization",
+    ]
+    assert pypi().did == pypi("--warnings").did == []

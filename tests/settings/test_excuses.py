@@ -31,7 +31,7 @@ def test_a_baseline_does_not_cover_a_gpu_that_was_required_since(tmp_path):
 
 def test_a_baseline_does_not_cover_a_fault_whose_waiver_has_ended(tmp_path):
     wheel = ort_wheel(tmp_path, "1.18.0", cuda=12)
-    waived = checked(wheel, config=config(waivers=[waiver("cuda-major", package="onnxruntime-gpu")]))
+    waived = checked(wheel, against="none", config=config(waivers=[waiver("cuda-major", package="onnxruntime-gpu")]))
     assert waived.verdict == checked(wheel, baseline=checked(wheel)).verdict == "pass"
     report = checked(wheel, baseline=waived)
     assert (report.verdict, [finding.in_baseline for finding in of("cuda-major", report)]) == ("fail", [False])
@@ -59,9 +59,13 @@ def test_gpus_are_required_for_a_package_and_a_platform(tmp_path):
     ort_wheel(tmp_path, "1.32.0", "linux-arm64", cuda=13, gpu=FROM_A100)
     required = config(require={"artifacts": [{"package": "onnxruntime-gpu", "platforms": ["x64"], "gpus": ["t4"]}]})
     x64 = ort_wheel(tmp_path, "1.32.0", cuda=13, gpu=NO_H100_OR_B200)
-    assert checked(tmp_path, config=required).verdict == "pass"
+    assert checked(tmp_path, config=required, against="none").verdict == "pass"
     ort_wheel(tmp_path, "1.32.0", cuda=13, gpu=FROM_A100)
-    [error] = [finding for finding in checked(tmp_path, config=required).findings if finding.severity == "error"]
+    [error] = [
+        finding
+        for finding in checked(tmp_path, config=required, against="none").findings
+        if finding.severity == "error"
+    ]
     assert (error.artifact, error.required) == (f"pypi:{x64.name}", ("sm_75",))
 
 
@@ -86,10 +90,10 @@ def test_quick_never_passes_for_what_the_configuration_requires(server, tmp_path
     # Large enough to be read only as far as its imports.
     wheel = ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=NO_H100_OR_B200 + bytes(8 << 20))
     urls = {"pypi": feeds.pypi(server, [wheel])}
-    narrowed = {"packages": ["onnxruntime-gpu"], "platforms": ["win-x64"]}
+    narrowed = {"packages": ["onnxruntime-gpu"], "platforms": ["win-x64"], "against": "none"}
     report = audit("1.32.0", Options(channels=["pypi"], urls=urls, quick=True, config=config(**settings), **narrowed))
     assert report.exit_code == code
-    assert checked(wheel, quick=True, config=config(**settings)).exit_code == code
+    assert checked(wheel, quick=True, against="none", config=config(**settings)).exit_code == code
 
 
 def test_a_baseline_of_one_platforms_wheel_does_not_excuse_anothers(tmp_path):

@@ -13,8 +13,15 @@ class Harm:
     severity: Severity = "error"
     # Only the ecosystem's public registry refuses it. Its client, and a private feed, take it.
     public_only: bool = False
+    # The registry has not always refused it, so a published file may have it and be none the worse.
+    upload_only: bool = False
 
 
+def _refused(declared: str, found: str, message: str) -> Harm:
+    return Harm(declared, found, message, public_only=True, upload_only=True)
+
+
+NOT_NORMALISED = "not normalised"
 _REPACK = "Repack the wheel with `wheel pack`, which writes a new RECORD."
 _RECORD_IS_STALE = f"pip installs it, but a tool that verifies RECORD refuses it. {_REPACK}"
 
@@ -52,7 +59,21 @@ HARMS = {
         "no {}",
         "The package installs, and importing it fails. Pack the module, from the same build as the rest.",
     ),
+    "wasm-invalid": Harm(
+        "a whole WebAssembly module",
+        "one that is cut short, or is none",
+        "It fails to compile in every browser. Pack it again.",
+    ),
     # Wheels.
+    "zip-ambiguous": _refused(
+        "a zip that all readers take alike", "{}", "PyPI refuses the upload. Repack the wheel with `wheel pack`."
+    ),
+    "metadata-invalid": _refused("valid core metadata", "{}", "twine or PyPI refuses the wheel. Mend the field."),
+    "description-invalid": _refused(
+        "a description that renders",
+        "{}",
+        "PyPI refuses the upload. Mend the reStructuredText, or set Description-Content-Type.",
+    ),
     "several-dist-infos": Harm("one .dist-info folder", "{}", "pip refuses the wheel. Build it in a clean folder."),
     "dist-info-misnamed": Harm(
         "a .dist-info folder with the name and version of its METADATA",
@@ -113,6 +134,22 @@ HARMS = {
         "warning",
     ),
     # NuGet packages.
+    "double-slash": _refused(
+        "one / between folders", "{}", "The gallery refuses the upload. Mend the target path in the nuspec."
+    ),
+    "license-url-differs": _refused(
+        "the licenseUrl that `dotnet pack` writes for its <license>",
+        "{}",
+        "The gallery refuses the upload. Leave licenseUrl to the packing tool.",
+    ),
+    "dependency-twice": _refused(
+        "each dependency once in a group", "{} twice", "The gallery refuses the upload. Keep one."
+    ),
+    "description-too-long": _refused(
+        "a description and tags of at most 4,000 characters each",
+        "more in <{}>",
+        "The gallery refuses the upload. Shorten it.",
+    ),
     "several-nuspecs": Harm("one nuspec", "{}", "NuGet refuses the package. Pack it from a clean folder."),
     "nuspec-field-absent": Harm(
         "authors and a description", "no {}", "The gallery refuses the upload. Add it to the nuspec."
@@ -147,6 +184,31 @@ HARMS = {
         "warning",
     ),
     # Jars and aars.
+    "pom-invalid": Harm(
+        "a POM that parses", "{}", "Maven Central refuses it, and Maven cannot read it. Write it again."
+    ),
+    "pom-differs": Harm(
+        "the POM of this artifact and version", "that of {}", "Maven Central refuses the upload. Write the POM again."
+    ),
+    "pom-absent": Harm(
+        "a POM beside it",
+        "no {}",
+        "Maven Central takes no upload without one. Give it too.",
+        "warning",
+        public_only=True,
+    ),
+    "pom-incomplete": Harm(
+        "what Maven Central asks of a POM",
+        "no {}",
+        "Maven Central's validation refuses the upload. Add it.",
+        "warning",
+        public_only=True,
+    ),
+    "checksum-differs": Harm(
+        "the checksum of the file beside it",
+        "other text than {}",
+        "Maven Central refuses the upload. Write the checksums last, after signing.",
+    ),
     "jar-manifest-invalid": Harm(
         "lines of the form `Name: value`",
         "something else at {}",
@@ -181,6 +243,11 @@ HARMS = {
     "install-script-absent": Harm(
         "the script that npm runs on install", "no {}", "npm install fails. Pack the script."
     ),
+    "types-hidden": Harm(
+        "its `types`",
+        "`exports` that lead to none",
+        "TypeScript goes by `exports` alone, and fails with TS7016. Add a `types` condition to each path.",
+    ),
     "commonjs-as-module": Harm(
         "an ES module, as its ending or package.json's `type` says",
         "CommonJS",
@@ -192,3 +259,8 @@ HARMS = {
         "Installing or loading the package fails. Look for a file that was cut short or badly generated.",
     ),
 }
+
+
+def only_stops_an_upload(subjects: tuple[str, ...]) -> bool:
+    """Of a finding. Whoever installs such a file is none the worse."""
+    return any(each == NOT_NORMALISED or (each in HARMS and HARMS[each].upload_only) for each in subjects)

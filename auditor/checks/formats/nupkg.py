@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
+from datetime import date, timedelta
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import ort_dependencies
@@ -143,6 +144,21 @@ def client_faults(package: Artifact, policy: Policy) -> Outcomes:
             "configuration.",
             subjects=("client-too-new",),
             severity="warning" if numbers(wanted)[0] == newest + 1 else "error",
+        )
+
+
+def future_dates(package: Artifact, today: date) -> Outcomes:
+    """The gallery allows a day, for clocks and time zones."""
+    newest = package.manifest.newest_member
+    if today < date.max and newest > str(today + timedelta(days=1)):
+        yield Fault(
+            package,
+            member="(member dates)",
+            declared="no member dated in the future",
+            source="the NuGet gallery",
+            found=f"one dated {newest}",
+            message="The gallery refuses the upload. Set the build machine's clock, and pack it again.",
+            subjects=("future date",),
         )
 
 

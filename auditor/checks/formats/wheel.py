@@ -10,8 +10,10 @@ from packaging.utils import canonicalize_name, canonicalize_version
 
 from auditor.analysis.artifacts import Artifact
 from auditor.checks.base import Fault, Outcomes, Unchecked
+from auditor.checks.formats.defects import NOT_NORMALISED
 from auditor.model.filenames import parse_file_name
 from auditor.model.library import Library
+from auditor.model.manifest import Dependency
 from auditor.model.package_paths import installed_path
 from auditor.model.platforms import parse_platform
 from auditor.model.python_modules import ModuleTag
@@ -85,6 +87,25 @@ def _file_name(wheel: Artifact, policy: Policy) -> Outcomes:
     )
 
 
+def unnormalised_name(wheel: Artifact, *, is_final: bool) -> Outcomes:
+    """Unless the user says that it goes out as it is, a name that no build tool wrote is that of a renamed download."""
+    name = parse_file_name(wheel.file)
+    wanted = canonicalize_name(wheel.manifest.name).replace("-", "_")
+    spelled = wheel.file.partition("-")[0]
+    if not is_final and spelled != wheel.manifest.name.replace("-", "_"):
+        return
+    if name and name.kind == "wheel" and spelled != wanted and canonicalize_name(spelled) == canonicalize_name(wanted):
+        yield Fault(
+            wheel,
+            member=_FILE_NAME,
+            declared=f"a name that starts with {wanted}",
+            source="PyPI",
+            found=wheel.file,
+            message="PyPI refuses a file name that is not normalised. Build it with a current setuptools or hatchling.",
+            subjects=(NOT_NORMALISED,),
+        )
+
+
 def _unusable_tags(wheel: Artifact, tags: list[Tag], public: bool) -> Outcomes:
     unknown = sorted(str(tag) for tag in tags if not _is_asked_for(tag))
     plain_linux = sorted(str(tag) for tag in tags if re.fullmatch(r"linux_(?!armv[67]l)\w+", tag.platform))
@@ -93,7 +114,7 @@ def _unusable_tags(wheel: Artifact, tags: list[Tag], public: bool) -> Outcomes:
         message = "No Python asks for this tag, so pip calls the wheel unsupported everywhere. Mend the tag."
     elif plain_linux and public:
         refused = plain_linux
-        message = "PyPI refuses a plain linux tag. Run `auditwheel repair`, or give --self-built for a private build."
+        message = "PyPI refuses a plain linux tag. Run `auditwheel repair`, or give --self-built and no --channel pypi."
     else:
         return
     yield Fault(
@@ -271,10 +292,16 @@ def python_package_faults(wheel: Artifact) -> Outcomes:
 
 
 def impossible_requirements(artifact: Artifact) -> Outcomes:
-    impossible = []
+    by_name = defaultdict(list)
     for dependency in artifact.manifest.dependencies:
-        if not _admits_something(dependency.requirement):
-            impossible.append(dependency)
+        by_name[canonicalize_name(dependency.name)].append(dependency)
+    impossible: dict[Dependency, None] = {}
+    for lines in by_name.values():
+        # Lines under two markers may never hold together.
+        for marker in list(dict.fromkeys(each.marker for each in lines))[:_MOST_BOUNDS]:
+            together = [each for each in lines if each.marker in ("", marker)]
+            if not _admits_something(",".join(each.requirement for each in together if each.requirement)):
+                impossible |= dict.fromkeys(together)
     if impossible:
         yield Fault(
             artifact,
@@ -283,7 +310,7 @@ def impossible_requirements(artifact: Artifact) -> Outcomes:
             source="its dependencies",
             found="no version can meet it",
             message="pip cannot resolve it, and refuses the install. Mend the bounds.",
-            subjects=tuple(each.name for each in impossible),
+            subjects=tuple(dict.fromkeys(each.name for each in impossible)),
         )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
-from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
 
 try:
@@ -20,6 +19,9 @@ InflateError = zlib.error
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BZIP2_MAGIC = b"BZh"
+
+# Room for all that one piece of input usually gives, so that none of the input is copied for a second call.
+_INFLATED_BYTES = 1 << 22
 
 
 def is_compressed(head: bytes) -> bool:
@@ -54,7 +56,7 @@ def inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
     """A raw deflate stream, as a zip holds it. Raises InflateError."""
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     for data in packed:
-        while not inflater.eof and (chunk := inflater.decompress(data, CHUNK_BYTES)):
+        while not inflater.eof and (chunk := inflater.decompress(data, _INFLATED_BYTES)):
             data = inflater.unconsumed_tail
             yield chunk
 

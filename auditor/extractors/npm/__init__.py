@@ -50,12 +50,15 @@ def read_manifest(tree: Tree) -> Manifest | None:
     defects = list(_package_json_defects(tree, path, package))
     entries = _node_entries(tree, path, package)
     defects += [Defect("entry-empty", entry) for entry in entries if not tree.sizes[entry]]
-    for script in _install_scripts(path, package):
+    for script, is_certain in _install_scripts(path, package):
         member = resolve(tree, script)
-        if member:
+        if member and is_certain:
             entries.append(member)
-        else:
+        # A step before it may compile it.
+        elif not member and (is_certain or not resolve(tree, script.removesuffix(".js"), (".ts",))):
             defects.append(Defect("install-script-absent", path, (script,)))
+    if _states_types(package) and "." in _subpaths(package) and not _has_types(tree, path, _subpaths(package)["."]):
+        defects.append(Defect("types-hidden", path))
     followed = follow_scripts(tree, entries, es_modules=package.get("type") == "module")
     provided = _provided(tree, path, package)
     return Manifest(
@@ -64,7 +67,8 @@ def read_manifest(tree: Tree) -> Manifest | None:
         version=version,
         dependencies=tuple(Dependency(key, str(value)) for key, value in needed.items()),
         other_dependencies=tuple(_other_dependencies(package)),
-        claims=(Claim("version", version, path),),
+        claims=(Claim("version", version, path), *followed.claims),
+        entry_points=tuple(_entry_points(tree, path, package)),
         defects=(*defects, *followed.defects),
         outside_imports=tuple(dict.fromkeys(each for each in followed.outside if each.name not in provided)),
         unparsed=tuple(followed.unparsed),
@@ -155,14 +159,67 @@ def _node_exports(exports: Any) -> list[str]:
     return targets
 
 
-def _install_scripts(path: str, package: dict[str, Any]) -> Iterator[str]:
+def _install_scripts(path: str, package: dict[str, Any]) -> Iterator[tuple[str, bool]]:
+    """Each script whose failure fails the install, and whether it is the first thing that its command runs."""
     scripts = package.get("scripts")
     if not isinstance(scripts, dict):
         return
     for hook in _INSTALL_HOOKS:
-        command = _NODE_COMMAND.fullmatch(str(scripts.get(hook, ""))[:400])
-        if command:
-            yield _beside(path, command[1])
+        *tried_before, last_resort = str(scripts.get(hook, ""))[:400].split("||")
+        steps = last_resort.strip("() ").split("&&")
+        for number, step in enumerate(steps):
+            # After a change of folder, the path is no longer the package's.
+            if step.split()[:1] == ["cd"]:
+                break
+            if command := _NODE_COMMAND.fullmatch(step):
+                yield _beside(path, command[1]), not tried_before and not number
+
+
+def _entry_points(tree: Tree, path: str, package: dict[str, Any]) -> Iterator[str]:
+    """Its commands, the paths that can be imported, and those that have types."""
+    commands = package.get("bin")
+    if isinstance(commands, dict | str):
+        yield from commands if isinstance(commands, dict) else [package["name"].rpartition("/")[2]]
+    subpaths = _subpaths(package)
+    for subpath, target in subpaths.items():
+        name = package["name"] + subpath[1:]
+        yield f"import {name}"
+        if _has_types(tree, path, target):
+            yield f"types for {name}"
+    if not subpaths and (package.get("main") or _beside(path, "index.js") in tree.files):
+        yield f"import {package['name']}"
+        if _states_types(package) or _has_types(tree, path, package.get("main", "index.js")):
+            yield f"types for {package['name']}"
+
+
+def _states_types(package: dict[str, Any]) -> bool:
+    return isinstance(package.get("types", package.get("typings")), str)
+
+
+def _subpaths(package: dict[str, Any]) -> dict[str, Any]:
+    """What `exports` gives for each path, such as . and ./webgpu."""
+    exports = package.get("exports")
+    if isinstance(exports, dict) and any(key.startswith(".") for key in exports):
+        return {key[:200]: target for key, target in exports.items() if target}
+    return {".": exports} if exports else {}
+
+
+def _has_types(tree: Tree, path: str, target: Any) -> bool:
+    """Once there are `exports`, TypeScript takes only a `types` condition, or declarations beside the script."""
+    pending = [target]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            if any(condition.startswith("types") for condition in value):
+                return True
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, str):
+            stem = _beside(path, re.sub(r"\.[cm]?js$", "", value))
+            if "*" in value or value.endswith(".ts") or resolve(tree, stem, (".d.ts", ".d.mts", ".d.cts", ".ts")):
+                return True
+    return False
 
 
 def _other_dependencies(package: dict[str, Any]) -> Iterator[Dependency]:

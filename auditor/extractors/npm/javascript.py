@@ -27,6 +27,7 @@ _DEFERRED = frozenset(
 _CONDITIONAL = frozenset(
     {"if_statement", "switch_statement", "ternary_expression", "binary_expression", "for_in_statement", "for_statement"}
 )
+_KEYS_KEPT = 8
 # Node takes `export { a as in }`, and the grammar does not.
 _OPERATOR_AS_NAME = re.compile(rb"in(?<= as in)(?=(stanceof)?[ \r\n]{0,80}[,}])")
 _PIECE_BYTES = 1024
@@ -101,18 +102,34 @@ class Script:
                 pending.append((child, need))
 
     def downloads(self, source: str) -> Iterator[InstallDownload]:
-        """onnxruntime-node lists paths in a NuGet package under keys such as 'linux/x64:cuda12'."""
-        pending = [(self._root, "")]
+        """onnxruntime-node lists paths under keys such as 'linux/x64:cuda12', and packages under 'nuget:' + that."""
+        settings = list(self._settings())
+        packages = {keys[-2]: value for keys, value in settings if len(keys) > 1 and keys[-1] == "name"}
+        for keys, value in settings:
+            if not _RUNTIME_PATH.fullmatch(value):
+                continue
+            for key in reversed(keys):
+                place, _, label = key.partition(":")
+                if platforms := parse_platform(place):
+                    cuda = re.fullmatch(r"cuda(\d\d)", label)
+                    package = packages.get(f"nuget:{key}", "")
+                    yield InstallDownload(source, platforms[0], value, package, cuda[1] if cuda else "")
+                    break
+
+    def versions(self) -> list[str]:
+        return [value for keys, value in self._settings() if keys[-1] == "version"]
+
+    def _settings(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Each text in an object literal, with the last few keys that lead to it."""
+        pending: list[tuple[Node, tuple[str, ...]]] = [(self._root, ())]
         while pending:
-            node, platform = pending.pop()
-            if node.type == "pair":
-                key = self._literal(node.child_by_field_name("key"))
-                platform = next(iter(parse_platform(key.partition(":")[0])), platform)
-                value = self._literal(node.child_by_field_name("value"))
-                if platform and _RUNTIME_PATH.fullmatch(value):
-                    yield InstallDownload(source, platform, value)
+            node, keys = pending.pop()
+            if node.type == "pair" and (key := node.child_by_field_name("key")):
+                keys = (*keys[-_KEYS_KEPT:], self._literal(key) or self._text(key)[:400])
+                if value := self._literal(node.child_by_field_name("value")):
+                    yield keys, value
             for child in reversed(node.named_children):
-                pending.append((child, platform))
+                pending.append((child, keys))
 
     def _specifier(self, node: Node) -> str:
         if node.type in ("import_statement", "export_statement"):

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 from auditor import limits
 from auditor.errors import LimitError
 from auditor.extractors.tree import Tree
-from auditor.model.manifest import Defect, InstallDownload, OutsideImport
+from auditor.model.manifest import Claim, Defect, InstallDownload, OutsideImport
 from auditor.model.platforms import folder_platform
 
 if TYPE_CHECKING:
     from auditor.extractors.npm.javascript import Loaded
 
 REQUIRE_ENDINGS = ("", ".js", ".json", ".node", "/index.js", "/index.json", "/index.node")
+# It names the release of the NuGet package from which onnxruntime-node takes its providers.
+_VERSIONS_TO_FETCH = "/install-metadata-versions.js"
 # A folder's name in a template, and the platforms that Node may fill in.
 _PER_PLATFORM = "${process.platform}/${process.arch}"
 _NODE_SPELLINGS = {"win": "win32", "osx": "darwin", "x86": "ia32"}
@@ -32,6 +34,7 @@ class FollowedScripts:
     defects: list[Defect] = field(default_factory=list)
     outside: list[OutsideImport] = field(default_factory=list)
     downloads: list[InstallDownload] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
     unparsed: list[str] = field(default_factory=list)
 
 
@@ -94,6 +97,8 @@ def _read_script(tree: Tree, member: str, es_module: bool, followed: FollowedScr
         followed.defects.append(Defect("commonjs-as-module", member))
         return []
     followed.downloads += script.downloads(member)
+    if member.endswith(_VERSIONS_TO_FETCH):
+        followed.claims += [Claim("version", version, member) for version in script.versions()[:8]]
     loads = [loaded for loaded in dict.fromkeys(script.loads()) if loaded.need == "always"]
     if len(loads) > limits.TABLE_ENTRIES:
         raise LimitError(f"{member} loads more than {limits.TABLE_ENTRIES} modules")

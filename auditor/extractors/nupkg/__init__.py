@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from auditor.errors import ReadError
@@ -13,6 +14,7 @@ from auditor.extractors.tree import Tree
 from auditor.extractors.xml import parse_xml, text_of
 from auditor.model.facts import NESTED
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest
+from auditor.model.versions import parse_commit
 
 _ID = re.compile(r"\w+([.-]\w+)*")
 _LONGEST_ID = 100
@@ -26,6 +28,9 @@ _NAMED_FILES = {
     "readme": (".md",),
 }
 _NAMED_FILE_BYTES = 1 << 20
+_LONGEST_TEXT = 4_000
+# What `dotnet pack` writes as licenseUrl for clients that know no <license>, by its type.
+_LICENCE_URLS = {"file": "https://aka.ms/deprecateLicenseUrl", "expression": "https://licenses.nuget.org/{}"}
 _BUILD_FILE = re.compile(r"build\w*/([^/]+/)?(?P<stem>[^/]+)\.(props|targets)", re.IGNORECASE)
 
 
@@ -40,6 +45,7 @@ def read_manifest(tree: Tree) -> Manifest | None:
     if len(found) > 1:
         defects.append(Defect("several-nuspecs", path, tuple(found)))
     defects += _group_defects(root, path)
+    defects += _gallery_defects(root, path)
     defects += _layout_defects(tree, manifest.name)
     return replace(manifest, defects=tuple(defects))
 
@@ -50,14 +56,17 @@ def parse_nuspec(data: bytes, path: str) -> Manifest:
     version = text_of(root, "metadata/version")
     if not name or not version:
         raise ReadError(f"{path} states no id or no version")
-    claims = (Claim("version", version, path),)
+    claims = [Claim("version", version, path)]
+    for repository in root.findall("metadata/repository[@commit]")[:1]:
+        if commit := parse_commit(repository.attrib["commit"]):
+            claims.append(Claim("commit", commit, path))
     clients = [metadata.attrib["minClientVersion"] for metadata in root.findall("metadata[@minClientVersion]")]
     return Manifest(
         kind="nupkg",
         name=name,
         version=version,
         dependencies=_dependencies(root),
-        claims=claims,
+        claims=tuple(claims),
         least_client="".join(clients[:1]).strip()[:40],
     )
 
@@ -97,6 +106,22 @@ def _group_defects(root: Element, path: str) -> Iterator[Defect]:
     lacking = tuple(framework for framework, has in has_managed.items() if not has)
     if lacking and any(has_managed.values()):
         yield Defect("group-lacks-managed", path, lacking)
+
+
+def _gallery_defects(root: Element, path: str) -> Iterator[Defect]:
+    """The gallery's validator is no library, so these are its rules, from NuGetGallery's source."""
+    for name in ("description", "tags"):
+        if len(text_of(root, f"metadata/{name}")) > _LONGEST_TEXT:
+            yield Defect("description-too-long", path, (name,))
+    url = text_of(root, "metadata/licenseUrl")
+    for kind, form in _LICENCE_URLS.items():
+        licence = text_of(root, f"metadata/license[@type='{kind}']")
+        if licence and unquote(url) != form.format(licence):
+            yield Defect("license-url-differs", path, (url[:200] or "none",))
+    for group in root.findall("metadata/dependencies") + root.findall("metadata/dependencies/group"):
+        names = Counter(entry.get("id", "").lower() for entry in group.findall("dependency"))
+        if twice := tuple(name[:120] for name, count in names.items() if count > 1):
+            yield Defect("dependency-twice", path, twice[:3])
 
 
 def _named_file_defects(tree: Tree, root: Element, path: str) -> Iterator[Defect]:

@@ -25,6 +25,7 @@ from auditor.extractors.patterns import (
 from auditor.extractors.tree import Tree
 from auditor.extractors.wheel import specification
 from auditor.extractors.wheel.imports import follow_imports, marker_environment, module_files, parse_python
+from auditor.extractors.wheel.metadata import description_defects
 from auditor.model.filenames import tag_platforms
 from auditor.model.manifest import Claim, Defect, Dependency, Manifest, Reference
 from auditor.model.platforms import system_of
@@ -50,6 +51,8 @@ def read_manifest(tree: Tree) -> Manifest | None:
     if not name or not version:
         raise ReadError(f"{path} states no name or no version")
     defects = list(specification.defects(tree, posixpath.dirname(path), metadata))
+    of_description = description_defects(tree, path)
+    defects += of_description or ()
     tags = _tags(tree)
     systems = {system_of(platform) for platform in tag_platforms(tags)}
     system = systems.pop() if len(systems) == 1 else ""
@@ -69,6 +72,9 @@ def read_manifest(tree: Tree) -> Manifest | None:
         preloads=tuple(dict.fromkeys(_preloads(tree))),
         defects=(*defects, *imports.defects),
         outside_imports=imports.outside,
+        unparsed=(path,) if of_description is None else (),
+        subpackage_imports=imports.of_subpackages,
+        entry_points=tuple(_commands(tree)),
     )
 
 
@@ -77,10 +83,26 @@ def references(tree: Tree) -> Iterator[Reference]:
     if len(tree.matching(WHEEL_METADATA)) != 1:
         return
     for path in tree.matching(WHEEL_ENTRY_POINTS):
-        for target in _scripts(tree.text(path)) or ():
-            match = _SCRIPT_TARGET.fullmatch(target)
-            if match and f"{match['module'].partition('.')[0]}/__init__.py" in tree.files:
-                yield Reference("console-script", path, module_files(match["module"]))
+        for target in (_scripts(tree.text(path)) or {}).values():
+            if files := _own_module_files(tree, target):
+                yield Reference("console-script", path, files)
+
+
+def _commands(tree: Tree) -> Iterator[str]:
+    """One whose module is gone is as good as lost."""
+    for path in tree.matching(WHEEL_ENTRY_POINTS):
+        for name, target in (_scripts(tree.text(path)) or {}).items():
+            files = _own_module_files(tree, target)
+            if not files or not tree.files.isdisjoint(files):
+                yield name
+
+
+def _own_module_files(tree: Tree, target: str) -> tuple[str, ...]:
+    """Empty where the script calls another package."""
+    match = _SCRIPT_TARGET.fullmatch(target)
+    if match and f"{match['module'].partition('.')[0]}/__init__.py" in tree.files:
+        return module_files(match["module"])
+    return ()
 
 
 def _header(message: Message, name: str) -> str:
@@ -135,6 +157,7 @@ def _dependencies(metadata: Message, path: str, system: str, defects: list[Defec
                 str(requirement.specifier),
                 _text(extra[1]) if extra else "",
                 applies=_may_apply(requirement.marker, system),
+                marker=_text(str(requirement.marker or "")),
             )
         )
     return tuple(dependencies)
@@ -161,20 +184,20 @@ def _script_defects(tree: Tree) -> Iterator[Defect]:
         if targets is None:
             yield Defect("entry-points-invalid", path, ("a line that is neither a section nor a setting",))
             continue
-        malformed = tuple(target[:80] for target in targets if not _SCRIPT_TARGET.fullmatch(target))
+        malformed = tuple(target[:80] for target in targets.values() if not _SCRIPT_TARGET.fullmatch(target))
         if malformed:
             yield Defect("entry-points-invalid", path, malformed)
 
 
-def _scripts(text: str) -> list[str] | None:
-    """What each script of an entry_points.txt calls. None when the file does not parse."""
+def _scripts(text: str) -> dict[str, str] | None:
+    """By its name, what each script of an entry_points.txt calls. None when the file does not parse."""
     if len(text) > limits.PYTHON_SOURCE_BYTES:
         raise LimitError(f"its entry points are over the limit of {limits.PYTHON_SOURCE_BYTES} bytes")
     # Not configparser, which takes quadratic time over some lines, and joins indented ones where pip does not.
-    targets = []
+    targets = {}
     section = ""
     for line in map(str.strip, text.splitlines()):
-        _, equals, target = line.partition("=")
+        name, equals, target = line.partition("=")
         if not line or line.startswith(("#", ";")):
             continue
         if line.startswith("[") and line.endswith("]"):
@@ -182,7 +205,7 @@ def _scripts(text: str) -> list[str] | None:
         elif not equals or not section:
             return None
         elif section in ("console_scripts", "gui_scripts"):
-            targets.append(target.strip())
+            targets[name.strip()[:200]] = target.strip()
     return targets
 
 

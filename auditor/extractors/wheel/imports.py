@@ -15,13 +15,13 @@ from auditor.extractors.patterns import PYTHON_MODULE
 from auditor.extractors.tree import Tree
 from auditor.model.facts import NESTED, Problem
 from auditor.model.manifest import Defect, Need, OutsideImport
-from auditor.model.package_paths import installed_path
+from auditor.model.package_paths import installed_path, public_subpackages
 from auditor.records import record
 
 _TOP_PACKAGE = re.compile(r"(onnxruntime\w*)/__init__\.py")
 _MODULE_FILE = re.compile(r"(?P<stem>[\w/]+)(\.pyc?|(\.[\w-]+)?\.(so|pyd))")
-# The standard library of the Python that runs this lacks what was added later.
-_STANDARD = {*sys.stdlib_module_names, "annotationlib", "compression"}
+# The standard library of the Python that runs this may lack what was added later, or removed earlier.
+_STANDARD = {*sys.stdlib_module_names, "annotationlib", "compression", "cgi", "distutils", "imp", "lib2to3", "pipes"}
 # Before Python 3.11.8, two threads in ast.parse can end in a SystemError.
 _PARSER = threading.Lock()
 
@@ -43,6 +43,8 @@ _FROM_STRONGEST: tuple[Need, ...] = ("always", "conditional", "optional")
 class FollowedImports:
     defects: tuple[Defect, ...]
     outside: tuple[OutsideImport, ...]
+    # As Manifest.subpackage_imports.
+    of_subpackages: tuple[OutsideImport, ...] | None
 
 
 @record
@@ -73,8 +75,8 @@ def module_files(module: str) -> tuple[str, ...]:
     return f"{stem}.py", f"{stem}/__init__.py"
 
 
-def parse_python(source: bytes, path: str) -> ast.Module:
-    """Raises SyntaxError for what Python would refuse."""
+def parse_python(source: bytes, path: str, *, compiles: bool = True) -> ast.Module:
+    """Raises SyntaxError for what Python would refuse. Compiling takes as long again as parsing."""
     if len(source.splitlines()) + source.count(b";") > limits.PYTHON_LINES:
         raise LimitError(f"{path} has more than {limits.PYTHON_LINES} lines")
     try:
@@ -82,7 +84,8 @@ def parse_python(source: bytes, path: str) -> ast.Module:
             warnings.simplefilter("ignore")
             syntax = ast.parse(source)
             # The parser lets through what only the compiler refuses, such as `return` outside a function.
-            compile(syntax, "module", "exec", dont_inherit=True)
+            if compiles:
+                compile(syntax, "module", "exec", dont_inherit=True)
             return syntax
     except ValueError as error:
         raise SyntaxError(str(error)) from error
@@ -109,14 +112,49 @@ class _Walk:
         self._seen: set[tuple[str, Need]] = set()
         self._defects: list[Defect] = []
         self._outside: list[OutsideImport] = []
+        self._is_in_subpackages = False
 
     def run(self) -> FollowedImports:
         for name, member in self._members.items():
             if _TOP_PACKAGE.fullmatch(installed_path(member)):
                 self._load(name, "always")
+        defects, outside = self._walk()
+        return FollowedImports(defects, outside, self._of_subpackages())
+
+    def _walk(self) -> tuple[tuple[Defect, ...], tuple[OutsideImport, ...]]:
+        self._defects, self._outside = [], []
         while self._pending:
             self._visit(*self._pending.pop(0))
-        return FollowedImports(tuple(dict.fromkeys(self._defects)), tuple(dict.fromkeys(self._outside)))
+        return tuple(dict.fromkeys(self._defects)), tuple(dict.fromkeys(self._outside))
+
+    def _of_subpackages(self) -> tuple[OutsideImport, ...] | None:
+        """These only serve a comparison with the last release, so what cannot be read is unknown and no problem."""
+        if self._tree.quick:
+            return None
+        self._is_in_subpackages = True
+        seen_after: dict[str, set[tuple[str, Need]]] = {}
+        seen_at_top, found = self._seen, []
+        for name in filter(self._members.__contains__, public_subpackages(self._tree.files)):
+            self._seen = seen_after[name] = set(seen_after.get(name.rpartition(".")[0], seen_at_top))
+            self._load(name, "always")
+            try:
+                defects, outside = self._walk()
+            except LimitError:
+                return None
+            lacking = [each.name.partition(".")[0] for each in outside if self._is_needed_from_outside(each)]
+            lacking += [each.details[0] for each in defects if each.code == "import-absent"]
+            lacking += [each.member for each in defects if each.code == "python-invalid"]
+            found += [OutsideImport(each, name) for each in dict.fromkeys(lacking)]
+            if len(found) + len(seen_after) > limits.TABLE_ENTRIES:
+                return None
+        return tuple(found)
+
+    def _is_needed_from_outside(self, imported: OutsideImport) -> bool:
+        """ORT's tools put their own folders on sys.path, and import their neighbours by bare names."""
+        folders = installed_path(imported.source).split("/")[:-1]
+        top = imported.name.partition(".")[0]
+        is_neighbour = any(".".join([*folders[: end + 1], top]) in self._members for end in range(len(folders)))
+        return imported.need == "always" and not is_neighbour
 
     def _load(self, name: str, need: Need) -> None:
         """Importing a.b.c loads a and a.b too."""
@@ -184,7 +222,9 @@ class _Walk:
                 f"the modules that it imports first are over {limits.limit_text(limits.PARSED_SOURCES_BYTES)}"
             )
         try:
-            return _read_module(source, member, self._system)
+            # Few modules ask for the system, so the wheels of all systems can share what was read of the rest.
+            system = self._system if b"platform" in source or b"os.name" in source else ""
+            return _read_module(source.replace(b"\r\n", b"\n"), member, system, not self._is_in_subpackages)
         except RecursionError as error:
             raise LimitError(f"{member} is nested too deeply to be read") from error
         except SyntaxError as error:
@@ -195,13 +235,15 @@ class _Walk:
         return _ParsedModule()
 
     def _unread(self, member: str, reason: str) -> None:
+        if self._is_in_subpackages:
+            raise LimitError(reason)
         self._tree.problems.append(Problem(member, reason, over_limit=True))
 
 
-@lru_cache(maxsize=64)
-def _read_module(source: bytes, member: str, system: str) -> _ParsedModule:
+@lru_cache(maxsize=256)
+def _read_module(source: bytes, member: str, system: str, compiles: bool) -> _ParsedModule:
     """Sibling wheels hold the same modules, so the answers are kept."""
-    reader = _ModuleReader(parse_python(source, member), source, system)
+    reader = _ModuleReader(parse_python(source, member, compiles=compiles), source, system)
     return _ParsedModule(tuple(reader.imports()), reader.names())
 
 

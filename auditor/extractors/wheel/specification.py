@@ -7,19 +7,17 @@ from collections.abc import Iterator
 from email.message import Message
 from email.parser import HeaderParser
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidName, canonicalize_name, canonicalize_version
-from packaging.version import Version
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from auditor import limits
 from auditor.errors import LimitError
 from auditor.extractors.tree import Tree
+from auditor.extractors.wheel.metadata import LICENSE_FILES_SINCE, metadata_defects
 from auditor.model.facts import NESTED
 from auditor.model.manifest import Defect
+from auditor.model.versions import numbers
 
 _DATA_SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
-# From this version of the metadata on, each License-File must be packed under licenses/.
-_LICENSE_FILES_SINCE = (2, 4)
 
 
 def defects(tree: Tree, dist_info: str, metadata: Message) -> Iterator[Defect]:
@@ -27,7 +25,8 @@ def defects(tree: Tree, dist_info: str, metadata: Message) -> Iterator[Defect]:
     yield from _folders(files, dist_info, metadata)
     for name in ("METADATA", "WHEEL"):
         yield from _encoding(tree, f"{dist_info}/{name}")
-    yield from _metadata(files, dist_info, metadata)
+    yield from metadata_defects(tree, f"{dist_info}/METADATA")
+    yield from _license_files(files, dist_info, metadata)
     yield from _wheel_file(tree, f"{dist_info}/WHEEL")
     yield from _record(tree, files, f"{dist_info}/RECORD")
 
@@ -73,34 +72,12 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-def _metadata(files: set[str], dist_info: str, metadata: Message) -> Iterator[Defect]:
-    path = f"{dist_info}/METADATA"
-    name = metadata["Name"].strip()[:200]
-    version = metadata["Version"].strip()[:200]
-    requires_python = metadata.get("Requires-Python", "").strip()[:200]
-    try:
-        canonicalize_name(name, validate=True)
-    except InvalidName:
-        yield Defect("name-invalid", path, (name,))
-    try:
-        if Version(version).local:
-            yield Defect("version-local", path, (version,))
-    except ValueError:
-        yield Defect("version-invalid", path, (version,))
-    try:
-        SpecifierSet(requires_python)
-    except InvalidSpecifier:
-        yield Defect("requires-python-invalid", path, (requires_python,))
-
-    stated = metadata.get("Metadata-Version", "").strip()[:20]
-    format_version = re.fullmatch(r"([12])\.(\d+)", stated)
-    if not format_version:
-        yield Defect("metadata-version-invalid", path, (stated or "none",))
-    elif (int(format_version[1]), int(format_version[2])) >= _LICENSE_FILES_SINCE:
+def _license_files(files: set[str], dist_info: str, metadata: Message) -> Iterator[Defect]:
+    if numbers(metadata.get("Metadata-Version", "")[:20]) >= LICENSE_FILES_SINCE:
         for licence in metadata.get_all("License-File", [])[: limits.TABLE_ENTRIES]:
             wanted = f"{dist_info}/licenses/{licence.strip()}"
             if wanted not in files:
-                yield Defect("named-file-absent", path, (wanted[:200],))
+                yield Defect("named-file-absent", f"{dist_info}/METADATA", (wanted[:200],))
 
 
 def _wheel_file(tree: Tree, path: str) -> Iterator[Defect]:
