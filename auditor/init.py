@@ -22,8 +22,7 @@ from auditor.reports.document import printable
 _HEADROOM = 1.15
 _INTRODUCTION = """\
 # Written by `ort-audit init` from {releases}. With it, `ort-audit check` fails when a later release loses any of this.
-# To lose something on purpose, paste what its finding prints.
-# "future" among the GPUs is PTX, for GPUs that do not exist yet.
+# To lose something on purpose, paste what its finding prints. "future" is PTX, for GPUs that do not exist yet.
 """
 _UNKNOWN_GPUS = (
     "# Some GPUs are not required, as a report of ort-audit 0.1.0 cannot tell them. Give `init` the packages.\n"

@@ -60,7 +60,11 @@ def _names(lost: str, subject: Subject) -> bool:
         return True
     # sm_90 takes in "sm_90 driver 570", and "3.11 win-x64" is also spelled the other way round.
     words = lost.lower().split()
-    return (bool(words) and all(map(subject.names, words))) or fnmatchcase(subject.lower(), lost.lower())
+    return (
+        subject.names(lost.lower())
+        or sorted(words) == sorted(subject.split())
+        or fnmatchcase(subject.lower(), lost.lower())
+    )
 
 
 def idle_rows(findings: Sequence[Finding], artifacts: Sequence[Artifact], policy: Policy) -> list[str]:

@@ -24,7 +24,7 @@ def losses(report):
     return {finding.subjects: finding.severity for finding in of("regression", report)}
 
 
-def lost_pythons(report):
+def losses_but_parts(report):
     """A stand-in also lacks the parts of the catalogue's last release."""
     return {subjects: severity for subjects, severity in losses(report).items() if ":" not in subjects[0]}
 
@@ -38,7 +38,7 @@ class TestStandInsAfterRealReleases:
         assert losses(report) == {("sm_90",): "error"}
         assert report.compared_with == ("1.28.0 (pypi, from the catalogue)",)
 
-    def test_the_lost_gpu_leads_the_lost_pythons(self, tmp_path):
+    def test_the_lost_gpu_leads_the_losses_but_parts(self, tmp_path):
         ort_wheel(tmp_path, "1.29.0", "win-x64")
         ort_wheel(tmp_path, "1.29.0", "win-x64", cuda=13, gpu=WITHOUT_H100)
         told = [group.first for group in outline_of(checked(tmp_path, release="1.29.0")).groups]
@@ -65,10 +65,10 @@ class TestStandInsAfterRealReleases:
 
     def test_tensorrt_moves_where_nothing_is_declared(self, tmp_path):
         wheel = ort_wheel(tmp_path, "1.32.0", cuda=13, tensorrt=11)
-        assert losses(checked(wheel)) == {("TensorRT 11",): "error"}
+        assert losses_but_parts(checked(wheel)) == {("TensorRT 11",): "error"}
         announced = config(declarations=[{"since": "1.32", "tensorrt": "11"}])
-        assert losses(checked(wheel, config=announced)) == {("TensorRT 11",): "note"}
-        assert losses(checked(wheel, tensorrt=11)) == {("TensorRT 11",): "note"}
+        assert losses_but_parts(checked(wheel, config=announced)) == {("TensorRT 11",): "note"}
+        assert losses_but_parts(checked(wheel, tensorrt=11)) == {("TensorRT 11",): "note"}
 
 
 @pytest.mark.parametrize(("version", "severity"), [("1.21.0", "note"), ("1.20.0", "error")])
@@ -158,11 +158,11 @@ def test_a_python_is_lost_only_by_a_whole_release(tmp_path, requires, severity):
     for python in ("3.10", "3.11"):
         ort_wheel(tmp_path, "1.40.0", python=python)
     wheel = ort_wheel(tmp_path, "1.41.0", requires_python=requires)
-    assert lost_pythons(audited("1.41.0", tmp_path, "pypi")) == {("3.10",): severity}
-    assert lost_pythons(audited("1.41.0", tmp_path, "pypi", pythons=["3.11"])) == {}
+    assert losses_but_parts(audited("1.41.0", tmp_path, "pypi")) == {("3.10",): severity}
+    assert losses_but_parts(audited("1.41.0", tmp_path, "pypi", pythons=["3.11"])) == {}
     feed = {"urls": {"pypi": str(tmp_path)}, "against": "previous"}
-    assert lost_pythons(checked(wheel, **feed)) == {}
-    assert lost_pythons(checked(wheel, release="1.41.0", **feed)) == {("3.10",): severity}
+    assert losses_but_parts(checked(wheel, **feed)) == {}
+    assert losses_but_parts(checked(wheel, release="1.41.0", **feed)) == {("3.10",): severity}
 
 
 def test_lost_pythons_are_one_finding_and_the_announced_ones_another(tmp_path):
@@ -170,7 +170,7 @@ def test_lost_pythons_are_one_finding_and_the_announced_ones_another(tmp_path):
         ort_wheel(tmp_path, "1.40.0", python=python)
     ort_wheel(tmp_path, "1.41.0", requires_python=">=3.11")
     report = audited("1.41.0", tmp_path, "pypi", packages=["onnxruntime"], platforms=["linux-x64"])
-    assert lost_pythons(report) == {("3.10",): "note", ("3.12", "3.13"): "error"}
+    assert losses_but_parts(report) == {("3.10",): "note", ("3.12", "3.13"): "error"}
     # The wheel that is there has lost nothing.
     report = audited("1.41.0", tmp_path, "pypi", packages=["onnxruntime"], platforms=["linux-x64"], against="previous")
     assert [(row.platform, row.rules) for row in rows_of(report) if "regression" in row.rules] == [
@@ -184,7 +184,7 @@ def test_a_python_that_one_platform_lacks_is_only_a_hole_in_the_grid(tmp_path):
     for platform in ("linux-x64", "win-x64"):
         ort_wheel(tmp_path, "1.41.0", platform, "3.11", requires_python=">=3.10")
     report = audited("1.41.0", tmp_path, "pypi")
-    assert (lost_pythons(report), of("platform-gap", report)[0].subjects) == ({}, ("3.10 win-x64",))
+    assert (losses_but_parts(report), of("platform-gap", report)[0].subjects) == ({}, ("3.10 win-x64",))
 
 
 def test_what_quick_left_unread_is_not_lost(server, tmp_path):
@@ -192,7 +192,7 @@ def test_what_quick_left_unread_is_not_lost(server, tmp_path):
     url = feeds.pypi(server, [ort_wheel(tmp_path, "1.32.0", "win-x64", cuda=13, gpu=kernels)])
     options = {"channels": ["pypi"], "urls": {"pypi": url}, "pythons": ["3.11"], "cache": False}
     quick = audit("1.32.0", Options(quick=True, **options))
-    assert losses(quick) == {}
+    assert losses_but_parts(quick) == {}
     assert {each.code for each in quick.skipped if each.rule == "regression"} == {"quick"}
     assert ("sm_80",) in losses(audit("1.32.0", Options(**options)))
 

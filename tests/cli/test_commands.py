@@ -127,7 +127,9 @@ def test_every_name_of_the_api_exists():
 
 def test_a_row_names_its_cause_and_a_narrow_terminal_gets_no_table(tmp_path):
     changes = {"onnxruntime/capi/a.so": elf("a.so", exec_stack=True)}
-    report = auditor.check(ort_wheel(tmp_path, "1.32.0", cuda=13, changes=changes), auditor.Options(channels="pypi"))
+    report = auditor.check(
+        ort_wheel(tmp_path, "1.32.0", cuda=13, changes=changes), auditor.Options(channels="pypi", against="none")
+    )
     wide, narrow = (as_text(document_of, report, width=width) for width in (120, 60))
     assert "FAIL     exec-stack" in wide and "skipped: tensorrt-major: no TensorRT major is declared" in wide
     assert "\nFAIL onnxruntime-gpu (pypi), linux-x64\n     exec-stack;" in narrow

@@ -34,7 +34,8 @@ def test_it_is_short_and_the_same_release_passes_again(cli, tmp_path, written):
     [required] = tomllib.loads(written)["require"]["artifacts"]
     assert (required["platforms"], required["pythons"]) == (["linux-x64", "win-x64"], ["3.11", "3.12"])
     assert len(written.splitlines()) < 25
-    assert cli("check", tmp_path / "good").code == cli("check", release(tmp_path / "next", "1.32.0")).code == 0
+    for folder in (tmp_path / "good", release(tmp_path / "next", "1.32.0")):
+        assert cli("check", folder, "--against", tmp_path / "good").code == 0
 
 
 @pytest.mark.parametrize(

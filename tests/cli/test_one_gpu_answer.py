@@ -35,7 +35,7 @@ def test_check_blames_the_release_that_lost_the_h100(cli, wheel):
         "41 of 270 kernel groups lack RTX 5090 (sm_120)",
     ]
     later = cli("check", wheel("1.32.0", WINDOWS_1_31), "--format=json")
-    assert found(later, "regression") == []
+    assert [each for each in found(later, "regression") if "sm_" in each or "PTX" in each] == []
     assert found(later, "gpu-coverage") == ["no code for H100 (sm_90), B200 (sm_100); no PTX for future GPUs"]
 
 

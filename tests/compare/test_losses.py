@@ -212,6 +212,12 @@ def test_the_lines_hold_only_where_they_say(tmp_path):
         assert checked(new, against=old, config=config(dropped=[row])).verdict == verdict
 
 
+def test_a_lost_signature_of_the_dlls_does_not_excuse_that_of_the_package(tmp_path):
+    package = ort_nupkg(tmp_path, NEW, changes={".signature.p7s": None})
+    meant = config(dropped=[{"package": NUGET_ID, "lost": ["no signature"]}])
+    assert [each.severity for each in of("unsigned", checked(package, config=meant))] == ["warning"]
+
+
 def test_a_second_rise_takes_a_second_paste(cli, tmp_path):
     last, text = ort_wheel(tmp_path, OLD), ""
     for version, glibc in ((NEW, 34), ("1.42.0", 39)):

@@ -6,9 +6,9 @@ import zlib
 
 import pytest
 
-from auditor.binaries.forward import CHUNK_BYTES
 from auditor.errors import ReadError
 from auditor.extractors.archives import compression
+from auditor.extractors.archives.compression import INFLATED_BYTES
 from auditor.extractors.archives.zip import zip_members
 from fixtures.libraries import pe
 from fixtures.packages import Link, zip_bytes
@@ -33,18 +33,18 @@ def with_directory_field(offset, layout, value, members=None):
     return bytes(data)
 
 
-@pytest.mark.parametrize("size", [0, 1, CHUNK_BYTES - 1, CHUNK_BYTES, CHUNK_BYTES + 1, 3 * CHUNK_BYTES])
+@pytest.mark.parametrize("size", [0, 1, INFLATED_BYTES - 1, INFLATED_BYTES, INFLATED_BYTES + 1, 3 * INFLATED_BYTES])
 def test_output_that_ends_at_the_edge_of_a_chunk(size):
     [member] = zip_members(io.BytesIO(zip_bytes({"a": bytes(size)})))
     chunks = list(member.chunks())
     assert b"".join(chunks) == bytes(size)
-    assert all(0 < len(chunk) <= CHUNK_BYTES for chunk in chunks)
+    assert all(0 < len(chunk) <= INFLATED_BYTES for chunk in chunks)
 
 
 @pytest.mark.parametrize("level", [0, 1, 9])
 @pytest.mark.parametrize("step", [1, 7, 4096])
 def test_inflating_whatever_the_input_and_output_sizes(level, step, monkeypatch):
-    monkeypatch.setattr(compression, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(compression, "INFLATED_BYTES", 1000)
     parts = [random.Random(1).randbytes(3000), b"", b"", bytes(70_000), b"ab" * 500]
     deflater = zlib.compressobj(level, wbits=-15)
     # Each flush adds an empty block, which is input that gives no output.

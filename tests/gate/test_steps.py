@@ -215,6 +215,12 @@ def test_after_the_upload(step, tmp_path):
     assert step(fail_on="never") == (0, "pass")
 
 
+def test_commit(step, tmp_path):
+    ort_wheel(tmp_path / "dist", "1.32.0", changes={"GIT_COMMIT_ID": "fab30a4"})
+    assert step(paths="dist", against="none", commit="fab30a46491a") == (0, "pass")
+    assert step(commit="adf4e9713") == (1, "fail")
+
+
 def test_patterns_line_ends_and_more_flags(step, tmp_path):
     candidate(tmp_path / "a b" / "deep", "fail")
     candidate(tmp_path / "-c[1]", "fail")
@@ -225,7 +231,7 @@ def test_patterns_line_ends_and_more_flags(step, tmp_path):
 def test_release_exclude_and_python(step, tmp_path):
     ort_wheel(tmp_path / "dist", "1.32.0", python="3.12")
     ort_wheel(tmp_path / "dist" / "old", "1.31.1", python="3.12")
-    narrowed = {"package": "onnxruntime", "platform": "linux-x64"}
+    narrowed = {"package": "onnxruntime", "platform": "linux-x64", "against": "none"}
     assert step(paths="dist", release="1.32.0", python="3.12", **narrowed) == (1, "fail")
     assert step(exclude="*1.31.1*\n*.log") == (0, "pass")
     assert step(python="3.11") == (3, "incomplete")

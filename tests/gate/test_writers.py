@@ -70,4 +70,10 @@ def imported_by(*arguments):
 def test_text_imports_no_other_format(tmp_path):
     assert imported_by("which", "--cpu") == {"document", "text"}
     wheel = ort_wheel(tmp_path, "1.32.0")
-    assert imported_by("check", wheel, "--no-cache") == {"document", "text", "audit", "outline", "overview"}
+    assert imported_by("check", wheel, "--no-cache", "--against=none") == {
+        "document",
+        "text",
+        "audit",
+        "outline",
+        "overview",
+    }

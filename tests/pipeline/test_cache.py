@@ -80,7 +80,7 @@ def test_a_damaged_entry_is_made_again(tmp_path, damage):
 
 def test_cached_facts_hold_nothing_of_the_name_or_channel(tmp_path):
     wheel = ort_wheel(tmp_path, "1.32.0", cuda=13)
-    assert check(wheel).verdict == "pass"
+    assert check(wheel, Options(against="none")).verdict == "pass"
     assert check(wheel, Options(channels=["pypi-cuda-12"])).verdict == "fail"
     assert (
         check(wheel.rename(wheel.with_name(wheel.name.replace("x86_64", "aarch64")))).findings[0].rule == "wrong-arch"
@@ -112,11 +112,11 @@ def test_quick_catches_the_mix_up_cheaply_and_is_never_cached(server, tmp_path):
     payload = fatbin(["sm_75"], payload=random.Random(0).randbytes(12_000_000))
     wheel = ort_wheel(tmp_path, "1.18.0", "win-x64", cuda=12, gpu=payload)
     url = feeds.pypi(server, [wheel])
-    quick = audit("1.18.0", pypi(url, "win-x64", against="none", quick=True))
+    quick = audit("1.18.0", pypi(url, "win-x64", quick=True))
     assert [finding.rule for finding in quick.findings] == ["cuda-major"]
     assert feeds.package_bytes(server) < wheel.stat().st_size / 10
     assert quick.artifacts[0].sha256 == "" and "digest" in quick.notices[0] and "GPU code" in quick.notices[0]
-    full = audit("1.18.0", pypi(url, "win-x64", against="none"))
+    full = audit("1.18.0", pypi(url, "win-x64"))
     assert [finding.rule for finding in full.findings] == ["cuda-major", "gpu-coverage"]
 
 

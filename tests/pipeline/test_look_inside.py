@@ -44,7 +44,7 @@ def test_the_mix_up_is_caught_inside_a_zip(tmp_path):
 def test_a_wheel_in_any_kind_of_bundle(tmp_path, name, pack, channel, verdict):
     wheel = ort_wheel(tmp_path / "built", "1.32.0", cuda=13)
     drop = bundle(tmp_path / name, {wheel.name: wheel.read_bytes()}, pack)
-    assert summary(checked(drop, channels=[channel])) == ([wheel.name], verdict)
+    assert summary(checked(drop, channels=[channel], against="none")) == ([wheel.name], verdict)
 
 
 def test_a_bundle_in_a_bundle_in_a_folder(tmp_path):
@@ -52,7 +52,7 @@ def test_a_bundle_in_a_bundle_in_a_folder(tmp_path):
     (tmp_path / "dist").mkdir()
     bundle(tmp_path / "dist/all.zip", {"linux.tgz": tgz_bytes({wheel.name: wheel.read_bytes()})})
     bundle(tmp_path / "dist/logs.zip", {"build.log": "ok"})
-    assert summary(checked(tmp_path / "dist")) == ([wheel.name], "pass")
+    assert summary(checked(tmp_path / "dist", against="none")) == ([wheel.name], "pass")
 
 
 def test_a_damaged_package_is_named_by_its_place_in_the_bundle(tmp_path):
@@ -100,7 +100,7 @@ def test_a_wheel_that_was_unpacked_beside_itself_counts_once(tmp_path, place, zi
             each.relative_to(staging).as_posix(): each.read_bytes() for each in staging.rglob("*") if each.is_file()
         }
         staging = bundle(tmp_path / "staging.zip", files)
-    report = checked(staging)
+    report = checked(staging, against="none")
     assert summary(report) == ([wheel.name], "pass") and not of("undeclared", report)
     copies = [each.subject for each in report.skipped if each.reason == f"an unpacked copy from {wheel.name}"]
     assert any(subject.endswith("onnxruntime_providers_cuda.dll") for subject in copies)
@@ -120,14 +120,14 @@ def test_a_damaged_library_of_the_same_size_is_no_copy(tmp_path):
         archive.extractall(wheel.parent)
     library = next(wheel.parent.rglob("*.dll"))
     library.write_bytes(bytes(library.stat().st_size))
-    assert checked(wheel.parent).verdict == "incomplete"
+    assert checked(wheel.parent, against="none").verdict == "incomplete"
 
 
 def test_patterns_are_expanded(cli, tmp_path):
     wheels = sorted(ort_wheel(tmp_path / "dist", "1.32.0", platform).name for platform in ("linux-x64", "win-x64"))
     (tmp_path / "dist/build.log").write_text("ok")
     for arguments in (["dist/*.whl"], ["--to", "pypi=dist/*.whl"], ["**/*.whl"]):
-        result = cli("check", *arguments, "--format", "json")
+        result = cli("check", *arguments, "--against=none", "--format", "json")
         assert (result.code, [artifact["file"] for artifact in result.json["artifacts"]]) == (0, wheels)
     assert cli("check", "dist/*.nupkg").code == 2
 
@@ -138,8 +138,8 @@ def test_patterns_are_expanded(cli, tmp_path):
 def test_exclude(cli, tmp_path, pattern):
     kept = ort_wheel(tmp_path / "dist", "1.32.0")
     ort_wheel(tmp_path / "dist/old", "1.18.0", cuda=12)
-    assert cli("check", "dist").code == 1
-    result = cli("check", "dist", "--exclude", pattern, "--exclude", "absent", "--format", "json")
+    assert cli("check", "--against=none", "dist").code == 1
+    result = cli("check", "--against=none", "dist", "--exclude", pattern, "--exclude", "absent", "--format", "json")
     assert (result.code, [artifact["file"] for artifact in result.json["artifacts"]]) == (0, [kept.name])
     assert "--exclude absent matches no file" in result.json["notices"]
 

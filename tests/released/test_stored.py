@@ -73,7 +73,9 @@ def test_a_catalogue_opens_whole_and_survives_an_update(cli, tmp_path, release):
 
 def test_what_init_printed_still_holds_the_next_release(cli):
     wheel = V0_1_0 / "packages" / "onnxruntime_gpu-1.32.0-cp311-cp311-win_amd64.whl"
-    result = cli("check", wheel, "--channel=pypi", "--config", V0_1_0 / "ort-audit.toml", "--format=json")
+    result = cli(
+        "check", wheel, "--channel=pypi", "--against=none", "--config", V0_1_0 / "ort-audit.toml", "--format=json"
+    )
     errors = [(each["rule"], each["required"]) for each in result.json["findings"] if each["severity"] == "error"]
     # The stored stand-ins import functions that no DLL has.
     assert (result.code, errors) == (1, [("unresolved-import", [])] * 4 + [("gpu-coverage", ["sm_90"])])

@@ -21,7 +21,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BZIP2_MAGIC = b"BZh"
 
 # Room for all that one piece of input usually gives, so that none of the input is copied for a second call.
-_INFLATED_BYTES = 1 << 22
+INFLATED_BYTES = 1 << 22
 
 
 def is_compressed(head: bytes) -> bool:
@@ -56,7 +56,7 @@ def inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
     """A raw deflate stream, as a zip holds it. Raises InflateError."""
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     for data in packed:
-        while not inflater.eof and (chunk := inflater.decompress(data, _INFLATED_BYTES)):
+        while not inflater.eof and (chunk := inflater.decompress(data, INFLATED_BYTES)):
             data = inflater.unconsumed_tail
             yield chunk
 
