@@ -152,10 +152,11 @@ def provider_tree(report: Any) -> Any:
 
 
 def nodes(node: Any) -> list[Any]:
-    """All that is needed at load, below one node."""
+    """All that dlopen maps, below one node. cuDNN opens its parts itself, at the first call."""
     found = []
     for child in node["needs"]:
-        if not child["late"]:
+        is_part = node["name"].startswith("libcudnn.so") and child["name"].startswith("libcudnn_")
+        if not child["late"] and not is_part:
             found += [child, *nodes(child)]
     return found
 
@@ -166,7 +167,9 @@ def compare(label: str, reply: str, code: int, report: Any) -> bool:
     tree = nodes(provider_tree(report))
     if outcome == "loaded":
         taken = {os.path.realpath(node["path"]) for node in tree if "/nvidia/" in node["path"]}
-        same, said = code == 0 and bool(taken) and taken <= set(rest.split()), "loads"
+        unmapped = taken - set(rest.split())
+        same = code == 0 and bool(taken) and not unmapped
+        said = " but not ".join(["loads", *sorted(map(os.path.basename, unmapped))])
     elif outcome == "crashed":
         # That the driver is the cause shows in the next situation, which only adds one.
         same = code == 1 and [node["name"] for node in tree if node["state"] == "missing"] == ["libcuda.so.1"]
