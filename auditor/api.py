@@ -1,12 +1,15 @@
 """The typed API. Wrong arguments raise UsageError; what cannot be fetched or read is in the report."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from auditor.analysis.findings import Report
+from auditor.analysis.trials import Trial
 from auditor.errors import ReadError, UsageError, describe
 from auditor.extractors import read_contents
 from auditor.model.facts import Contents
+from auditor.pipeline.collected import Collected
 from auditor.pipeline.earlier import gather_earlier, validate_against
 from auditor.pipeline.judge import audit_of, judge, with_unmatched_flags
 from auditor.pipeline.local import gather_local
@@ -25,7 +28,8 @@ def audit(version: str, options: Options | None = None, progress: Progress | Non
     from auditor.pipeline.published import audit_published
 
     with Run(options or Options(), progress) as run:
-        return with_unmatched_flags(run, audit_published(run, version))
+        report = audit_published(run, version, try_out=_try_out if run.options.run else None)
+        return with_unmatched_flags(run, report)
 
 
 def check(
@@ -54,10 +58,19 @@ def check(
         if run.product == ORT and len(products) == 1:
             run = run.for_product(products.pop())
         title = _title([path for _, path in bound])
-        report = judge(run, title, collected, audit_of(run, collected, gather_earlier(run, collected)))
+        audited = audit_of(run, collected, gather_earlier(run, collected))
+        if run.options.run:
+            audited = replace(audited, trials=_try_out(run, collected))
+        report = judge(run, title, collected, audited)
         # A destination whose files were all narrowed away is as the user asked.
         narrowed = run.selection.packages or run.selection.platforms or run.selection.pythons
         return with_unmatched_flags(run, report, [] if narrowed else destinations)
+
+
+def _try_out(run: Run, collected: Collected) -> tuple[Trial, ...]:
+    from auditor.trial import try_packages
+
+    return try_packages(run, collected)
 
 
 def _title(paths: list[Path]) -> str:

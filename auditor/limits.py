@@ -37,6 +37,14 @@ EXPORTED_BYTES = 256 * MIB
 # For one package or one install: each file that is tried, and each library that a symbol is sought in, counts.
 LINKING_STEPS = 5_000_000
 
+# One step of --run that runs a package's code, and one in which its client fetches what it depends on.
+STEP_SECONDS = 120
+FETCH_SECONDS = 600
+STEP_OUTPUT_BYTES = 16 * MIB
+# A trial ends with the step that reaches either.
+TRIAL_FAILURES = 5
+TRIAL_STEPS = 500
+
 # How long a run waits for another to finish writing a state or a catalogue.
 LOCK_SECONDS = 120
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Severity, Subject
+from auditor.analysis.trials import Trial
 from auditor.model.facts import Problem
 from auditor.model.listing import Listing
 
@@ -32,6 +33,8 @@ class Finding:
     source: str = ""
     found: str
     evidence: str = ""
+    # For run-failed: the tool's own last lines.
+    output: tuple[str, ...] = ()
     # Who is hurt, and what to do.
     message: str
     # What exactly is at fault, in words that do not change with the version. A baseline compares these.
@@ -102,6 +105,8 @@ class Report:
     listings: tuple[Listing, ...] = ()
     # Each earlier release that was compared with, and where it was found: "1.31.1 (pypi, from the catalogue)".
     compared_with: tuple[str, ...] = ()
+    # With --run: at least one for each artifact.
+    trials: tuple[Trial, ...] = ()
     # Stopped by Ctrl-C.
     interrupted: bool = False
 

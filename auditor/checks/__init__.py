@@ -22,6 +22,7 @@ _ORDER = (
     "wrong-arch",
     "unresolved-import",
     "exec-stack",
+    "run-failed",
     "broken-dependency",
     "dangling-reference",
     "version-mismatch",

@@ -10,6 +10,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Severity
 from auditor.analysis.needs import LoadSet, load_sets
 from auditor.analysis.selection import Selection
+from auditor.analysis.trials import Trial
 from auditor.compare.ort import KnownOrt
 from auditor.compare.releases import History, KnownBuilds, Release, audited_releases
 from auditor.compare.requirements import Requirements
@@ -58,6 +59,8 @@ class Audit:
     # What is known of ORT's own releases. Filled only where a product beside ORT is audited.
     known: Sequence[KnownBuilds] = ()
     recorded: tuple[Recorded, ...] | None = None
+    # Empty without --run.
+    trials: tuple[Trial, ...] = ()
 
     @cached_property
     def load_sets(self) -> list[tuple[Artifact, LoadSet]]:
@@ -113,6 +116,7 @@ class Fault:
     source: str = ""
     found: str = ""
     evidence: str = ""
+    output: tuple[str, ...] = ()
     message: str = ""
     subjects: tuple[str, ...] = ()
     required: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from auditor.cli.arguments import split
-from auditor.cli.flags import Commit, Declaring, Gating, NarrowingFiles, Running, To, options_from, to_pairs
+from auditor.cli.flags import Commit, Declaring, Gating, NarrowingFiles, Run, Running, To, options_from, to_pairs
 from auditor.cli.output import Output
 from auditor.cli.progress import showing_progress
 
@@ -23,6 +23,7 @@ def command(
     exclude: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Leave out the files and folders that match. Repeatable.")
     ] = None,
+    run: Run = False,
     narrowing: NarrowingFiles,
     declaring: Declaring,
     gating: Gating,
@@ -41,9 +42,8 @@ def command(
 
     output.validate()
     bound = to_pairs(to)
-    options = options_from(
-        narrowing, declaring, gating, running, release=release, commit=commit, exclude=split(exclude), quick=quick
-    )
+    flags = {"release": release, "commit": commit, "exclude": split(exclude), "run": run, "quick": quick}
+    options = options_from(narrowing, declaring, gating, running, **flags)
     with showing_progress() as progress:
         report = check(paths or (), options, progress, to=bound)
     output.finish(report)

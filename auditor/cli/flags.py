@@ -119,6 +119,9 @@ def to_pairs(values: list[str] | None) -> list[tuple[str, str]]:
 
 
 Commit = Annotated[str | None, Option(metavar="SHA", help="Every file must be built from this commit.")]
+Run = Annotated[
+    bool, Option("--run", help="Also install each package that can run here, and run a model. This runs its code.")
+]
 CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where facts are cached; also ORT_AUDIT_CACHE_DIR.")]
 
 

@@ -103,6 +103,12 @@ def _wheel_tags(compressed: str) -> tuple[str, ...]:
     return tuple(map(str, sorted(tags, key=lambda tag: (platforms.index(tag.platform), str(tag)))))
 
 
+def wheel_file_name(name: str, version: str, tags: tuple[str, ...]) -> str:
+    parts = zip(*(tag.split("-") for tag in tags), strict=True)
+    compressed = "-".join(".".join(dict.fromkeys(part)) for part in parts)
+    return f"{name.replace('-', '_')}-{version}-{compressed}.whl"
+
+
 def tag_platforms(tags: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted({platform for tag in tags for platform in parse_platform(tag.rpartition("-")[2])}))
 

@@ -1,9 +1,11 @@
 """What a run has gathered so far."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.findings import Skipped
+from auditor.fetchers import RemoteFile
 from auditor.model.facts import Problem
 from auditor.model.listing import BrokenFile, Listing
 from auditor.storage.cache import Read
@@ -21,12 +23,15 @@ class Collected:
     notices: list[str] = field(default_factory=list)
     # The channels that files were taken to be bound for, as the user named none.
     assumed_channels: set[str] = field(default_factory=set)
+    # By an artifact's id, for --run.
+    origins: dict[str, Path | RemoteFile] = field(default_factory=dict)
 
-    def add(self, artifact: Artifact, read: Read) -> None:
+    def add(self, artifact: Artifact, read: Read, origin: Path | RemoteFile) -> None:
         """Two folders can hold files of one name, and ids must differ."""
         if twins := sum((each.channel, each.file) == (artifact.channel, artifact.file) for each in self.artifacts):
             artifact = replace(artifact, id=f"{artifact.id}#{twins + 1}")
         self.artifacts.append(artifact)
+        self.origins[artifact.id] = origin
         for problem in read.contents.problems:
             self.problems.append(Problem(artifact.file, f"{problem.subject} {problem.reason}", artifact.channel))
 

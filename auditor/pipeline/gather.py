@@ -115,7 +115,7 @@ def _add_artifact(run: Run, collected: Collected, planned: _PlannedFile, read: R
     for problem in read.contents.problems:
         if not problem.over_limit:
             _add_damage(collected, planned, f"{problem.subject} {problem.reason}")
-    collected.add(artifact, replace(read, contents=replace(read.contents, problems=tuple(past_our_limits))))
+    collected.add(artifact, replace(read, contents=replace(read.contents, problems=tuple(past_our_limits))), file)
 
 
 def _add_damage(collected: Collected, planned: _PlannedFile, reason: str) -> None:

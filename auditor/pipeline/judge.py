@@ -78,6 +78,7 @@ def judge(run: Run, title: str, collected: Collected, audit: Audit) -> Report:
         notices=tuple(dict.fromkeys(collected.notices + _quick_notices(artifacts))),
         listings=tuple(collected.listings),
         compared_with=compared_with,
+        trials=audit.trials,
         interrupted=run.stop.is_set(),
     )
 
@@ -124,6 +125,7 @@ def _finding(rule: Rule, fault: Fault, configured: Severity | None, table_prefix
         source=fault.source,
         found=fault.found,
         evidence=fault.evidence,
+        output=fault.output,
         message=fault.message,
         subjects=tuple(map(str, fault.subjects)),
         required=tuple(map(str, fault.required)),

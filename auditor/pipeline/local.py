@@ -1,7 +1,6 @@
 """Reads files on disk, and settles which channel each is bound for."""
 
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.binaries import read_libraries
 from auditor.errors import AuditError, ReadError, UsageError
 from auditor.model.facts import NESTED, Contents, Problem
-from auditor.model.filenames import named_like_unversioned_archive, parse_file_name, tag_python
+from auditor.model.filenames import named_like_unversioned_archive, parse_file_name, tag_python, wheel_file_name
 from auditor.model.library import Library
 from auditor.model.listing import ListedFile, Listing
 from auditor.model.manifest import Manifest
@@ -59,12 +58,11 @@ class UnpackedCopies:
 def gather_local(run: Run, bound: Sequence[tuple[Channels, Path]]) -> Collected:
     collected = Collected()
     exclusions = Exclusions(run.options.exclude)
-    with tempfile.TemporaryDirectory(prefix="ort-audit-", ignore_cleanup_errors=True) as scratch:
-        search = CandidateSearch(collected, exclusions, Unpacker(Path(scratch), run.checkpoint))
-        candidates = search.find(bound)
-        _read_and_add(run, collected, *_read_files(run, collected, search, candidates))
-        for bundle in search.bundles:
-            _note_if_stray(run, collected, bundle)
+    search = CandidateSearch(collected, exclusions, Unpacker(run.temporary_folder(), run.checkpoint))
+    candidates = search.find(bound)
+    _read_and_add(run, collected, *_read_files(run, collected, search, candidates))
+    for bundle in search.bundles:
+        _note_if_stray(run, collected, bundle)
     if assumed := listed(sorted(collected.assumed_channels)):
         collected.notices.append(f"assumed channel {assumed}; --channel or --to names another destination")
     collected.notices += [f"--exclude {pattern} matches no file" for pattern in exclusions.unused()]
@@ -169,9 +167,7 @@ def _name_on_upload(file: str, manifest: Manifest) -> str:
     """A renamed wheel goes by the name that its own metadata gives it."""
     if manifest.kind != "wheel" or not manifest.tags or parse_file_name(file):
         return file
-    parts = zip(*(tag.split("-") for tag in manifest.tags), strict=True)
-    tags = "-".join(".".join(dict.fromkeys(part)) for part in parts)
-    return f"{manifest.name.replace('-', '_')}-{manifest.version}-{tags}.whl"
+    return wheel_file_name(manifest.name, manifest.version, manifest.tags)
 
 
 def _fitting(run: Run, candidate: Candidate, protocol: str) -> list[str]:
@@ -212,7 +208,7 @@ def _add(run: Run, collected: Collected, candidate: Candidate, read: Read) -> No
         return
     if run.policy.protocol_of(channel) == "maven" and not is_folder and artifact.package:
         artifact = _with_files_beside(collected, artifact, candidate.path)
-    collected.add(replace(artifact, path=candidate.label), read)
+    collected.add(replace(artifact, path=candidate.label), read, candidate.path)
     if run.options.self_built:
         return
     if identity.notice:

@@ -1,13 +1,14 @@
 """The audit of a published release."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from auditor.analysis.dependencies import ort_dependencies
 from auditor.analysis.findings import Report
+from auditor.analysis.trials import Trial
 from auditor.checks import traits_of
-from auditor.checks.base import Recorded
+from auditor.checks.base import Audit, Recorded
 from auditor.compare.ort import ort_requirements
 from auditor.errors import AuditError
 from auditor.model.facts import Problem
@@ -16,7 +17,7 @@ from auditor.pipeline.collected import Collected
 from auditor.pipeline.earlier import gather_earlier, validate_against
 from auditor.pipeline.gather import gather
 from auditor.pipeline.judge import audit_of, judge
-from auditor.pipeline.plan import Plan, make_plan
+from auditor.pipeline.plan import make_plan
 from auditor.pipeline.requests import requests_for
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
@@ -26,9 +27,13 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
 
 
 def audit_published(
-    run: Run, version: str, recorded: tuple[Recorded, ...] | None = None, earlier: Sequence[Report] | None = None
+    run: Run,
+    version: str,
+    recorded: tuple[Recorded, ...] | None = None,
+    earlier: Sequence[Report] | None = None,
+    try_out: Callable[[Run, Collected], tuple[Trial, ...]] | None = None,
 ) -> Report:
-    """With `earlier`, the release is compared with those reports alone."""
+    """With `earlier`, the release is compared with those reports alone. `try_out` is called once the wait is over."""
     validate_against(run)
     deadline = time.monotonic() + run.options.wait_minutes * 60
     pause = _FIRST_PAUSE_SECONDS
@@ -43,9 +48,14 @@ def audit_published(
         if not pending or _wait_is_over(run, deadline):
             if run.options.wait_minutes and not plan.collected.problems:
                 plan.collected.problems += [Problem(each, "still not there when the wait ended") for each in pending]
-            report = _audit(run, listed(request.version for request in requests) or version, plan, recorded, earlier)
+            title = listed(request.version for request in requests) or version
+            collected = gather(run, plan)
+            audit = _audit_of(run, collected, recorded, earlier)
+            report = judge(run, title, collected, audit)
             pending = _awaited(report)
             if not pending or _wait_is_over(run, deadline):
+                if try_out:
+                    return judge(run, title, collected, replace(audit, trials=try_out(run, collected)))
                 return report
         left = max(deadline - time.monotonic(), 0)
         run.progress.notice(f"waiting for {listed(pending, 3)} ({left / 60:.1f} minutes left)")
@@ -64,14 +74,12 @@ def _awaited(report: Report) -> list[str]:
     return [finding.declared for finding in findings if traits_of(finding.rule).worth_waiting]
 
 
-def _audit(
-    run: Run, title: str, plan: Plan, recorded: tuple[Recorded, ...] | None, earlier: Sequence[Report] | None
-) -> Report:
-    collected = gather(run, plan)
+def _audit_of(
+    run: Run, collected: Collected, recorded: tuple[Recorded, ...] | None, earlier: Sequence[Report] | None
+) -> Audit:
     versions = _dependency_versions(run, collected)
     history = gather_earlier(run, collected, published=True, earlier=earlier)
-    audit = replace(audit_of(run, collected, history), published=True, dependency_versions=versions, recorded=recorded)
-    return judge(run, title, collected, audit)
+    return replace(audit_of(run, collected, history), published=True, dependency_versions=versions, recorded=recorded)
 
 
 def _dependency_versions(run: Run, collected: Collected) -> dict[tuple[str, str], tuple[Version, ...]]:

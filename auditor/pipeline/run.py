@@ -2,11 +2,14 @@
 
 import copy
 import queue
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Self, TypeVar
 
 from auditor.analysis.selection import Selection, parse_python
@@ -55,6 +58,7 @@ class Run:
         # If every worker downloaded, they would end together, and the link would idle while they read.
         self.download_turn = threading.Semaphore(max(options.jobs - 1, 1))
         self._fetchers: dict[tuple[str, str], Fetcher] = {}
+        self._folders = ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -62,6 +66,12 @@ class Run:
     def __exit__(self, *exception: object) -> None:
         self.stop.set()
         self.http.__exit__()
+        self._folders.close()
+
+    def temporary_folder(self) -> Path:
+        """A new one, which lasts as long as the run."""
+        folder = tempfile.TemporaryDirectory(prefix="ort-audit-", ignore_cleanup_errors=True)
+        return Path(self._folders.enter_context(folder))
 
     def on_channels(self, channels: Sequence[str], may_lag: Sequence[str] = ()) -> Self:
         """The same run, sharing its client, cache and listings, for exactly these channels and those that `may_lag`."""

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from auditor.policy.layouts import Layouts, Stamps
     from auditor.policy.linking import Linking
     from auditor.policy.releases import PyTorch, Releases
+    from auditor.policy.trials import Trials
 
 T = TypeVar("T")
 
@@ -127,6 +128,12 @@ class Policy(Table):
         from auditor.policy.doctor import Symptoms
 
         return self._section(Symptoms, "symptoms")
+
+    @cached_property
+    def trials(self) -> "Trials":
+        from auditor.policy.trials import Trials
+
+        return self._section(Trials, "trials")
 
     def _section(self, kind: type[T], name: str) -> T:
         if name in self.additions:

@@ -36,7 +36,16 @@ from auditor.reports.document import (
     joined,
     strong,
 )
-from auditor.reports.outline import Aside, Group, context_of, outline_of, summary_of, verdict_word
+from auditor.reports.outline import (
+    Aside,
+    Group,
+    context_of,
+    outline_of,
+    release_context,
+    summary_of,
+    trial_notes,
+    verdict_word,
+)
 from auditor.reports.overview import HEADER, NOTHING, Row, rows_of
 
 # What can be read in half a minute. Warnings are shortened to keep to it; errors and losses never are.
@@ -111,7 +120,8 @@ def _asides(asides: list[Aside], report: Report) -> Section:
 
 def _remarks(report: Report, view: View) -> Section:
     return [
-        Bullets(context_of(report)),
+        Bullets(release_context(report)),
+        *(Paragraph(note, f"{label}: ") for label, note in trial_notes(report, brief=not view.verbose)),
         Bullets(report.notices, "notice: "),
         Bullets(_skipped(report, verbose=view.verbose), "skipped: ", "dim"),
     ]
@@ -241,9 +251,15 @@ def fault_details(group: Group, view: View) -> Section:
     return [
         Paragraph(_members(group, view), "  "),
         Fields(rows, _LABEL_WIDTH),
+        *_output(group),
         Paragraph(group.excuse or first.message, "  "),
         *(_if_it_is_meant(group) if first.severity == "error" or view.verbose else []),
     ]
+
+
+def _output(group: Group) -> Section:
+    """The bar keeps a tool's line from passing for one of ours."""
+    return [Preformatted([f"| {line}" for line in group.first.output], 2)] if group.first.output else []
 
 
 def _if_it_is_meant(group: Group) -> Section:
@@ -385,7 +401,13 @@ def _in_full(group: Group, level: int) -> Section:
         ("Also in", group.also_in),
         ("Does not fail the gate", group.excuse),
     ]
-    return [Heading(_title(group), level), Fields(rows), Paragraph(first.message), *_if_it_is_meant(group)]
+    return [
+        Heading(_title(group), level),
+        Fields(rows),
+        *_output(group),
+        Paragraph(first.message),
+        *_if_it_is_meant(group),
+    ]
 
 
 def _title(group: Group) -> Words:

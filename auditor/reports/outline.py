@@ -1,5 +1,6 @@
 """What every format for people says of a report: its faults, which of them lead, and the sentences that sum it up."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import field
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from auditor.analysis.faults import Aspect, Subject, is_aspect
 from auditor.analysis.findings import SEVERITIES, Finding, Report
+from auditor.analysis.trials import Step
 from auditor.checks import traits_of
 from auditor.compare.declaring import joined_rows
 from auditor.model.filenames import parse_file_name
@@ -14,6 +16,7 @@ from auditor.prose import counted, listed
 from auditor.records import record
 
 _PACKAGES_NAMED = 2
+_NAMED_IN_BRIEF = 3
 
 
 @record
@@ -255,6 +258,8 @@ def summary_of(report: Report) -> str:
     known = len(groups) - len(open_groups) - len(waived)
     if known:
         parts.append(f"{known} in the baseline")
+    if report.trials:
+        parts.append(f"ran {len({trial.artifact for trial in report.trials if not trial.not_run})} of them")
     if report.problems:
         parts.append(counted(len(report.problems), "problem"))
     read_in_part = [artifact for artifact in report.artifacts if artifact.quick]
@@ -266,7 +271,11 @@ def summary_of(report: Report) -> str:
 
 
 def context_of(report: Report) -> list[str]:
-    """What a reader must know of the release to weigh the findings."""
+    """What a reader must know to weigh the findings."""
+    return release_context(report) + [f"{label.strip()}: {text}" for label, text in trial_notes(report, brief=False)]
+
+
+def release_context(report: Report) -> list[str]:
     sentences = []
     for listing in report.listings:
         if listing.withdrawn:
@@ -274,6 +283,42 @@ def context_of(report: Report) -> list[str]:
     if report.compared_with:
         sentences.append(f"compared with {'; '.join(report.compared_with)}")
     return list(dict.fromkeys(sentences))
+
+
+def trial_notes(report: Report, *, brief: bool) -> list[tuple[str, str]]:
+    """Each with its label: what ran of each package, what was left out of that, and what did not run at all."""
+    most = _NAMED_IN_BRIEF if brief else sys.maxsize
+    notes = []
+    not_run = defaultdict(list)
+    for trial in report.trials:
+        if trial.not_run:
+            not_run[trial.not_run].append(trial.file)
+            continue
+        steps = defaultdict(list)
+        for step in trial.steps:
+            steps[step.outcome, step.reason if step.outcome == "left-out" else ""].append(step)
+        parts = [f"{trial.file} with {trial.tool}"]
+        if failed := steps.pop(("failed", ""), []):
+            parts.append(f"Failed: {_steps(failed, most)}")
+        if passed := steps.pop(("passed", ""), []):
+            parts.append(f"Passed: {_steps(passed, 0 if brief else most)}")
+        notes.append(("ran", ". ".join(parts)))
+        notes += [("  left out", f"{_steps(left, most)}: {reason}") for (_, reason), left in steps.items()]
+    return notes + [("not run", f"{listed(files, most)}: {reason}") for reason, files in not_run.items()]
+
+
+def _steps(steps: list[Step], most: int) -> str:
+    """Such as "install, import (a, b, c and 30 more)" or, where none is to be named, "install, import (33)"."""
+    subjects = defaultdict(list)
+    for step in steps:
+        subjects[step.action].append(step.subject)
+    names = []
+    for action, each in subjects.items():
+        if len(each) == 1:
+            names.append(f"{action} {each[0]}".strip())
+        else:
+            names.append(f"{action} ({listed(each, most) if most else len(each)})")
+    return ", ".join(names)
 
 
 def _severities(groups: list[Group]) -> str:

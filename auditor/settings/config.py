@@ -37,6 +37,7 @@ _SECTIONS = (
     "loading",
     "remedies",
     "symptoms",
+    "trials",
 )
 
 
@@ -74,6 +75,7 @@ class Config(Table):
     loading: dict[str, Any] = field(default_factory=dict)
     remedies: dict[str, Any] = field(default_factory=dict)
     symptoms: dict[str, Any] = field(default_factory=dict)
+    trials: dict[str, Any] = field(default_factory=dict)
     severities: dict[str, str] = field(default_factory=dict)
     require: Requirements = field(default_factory=Requirements)
     waivers: tuple[Waiver, ...] = ()

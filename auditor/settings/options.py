@@ -37,6 +37,8 @@ class Options:
     # "previous", "none", a version, or the path of a package, a folder or a JSON report.
     against: str | Path | None = None
 
+    # Install each package and run it. No configuration can turn this on.
+    run: bool = False
     quick: bool = False
     wait_minutes: float = 0
     jobs: int = 4
@@ -51,5 +53,9 @@ class Options:
                 object.__setattr__(self, name, (one,))
         if self.fail_on not in get_args(FailOn):
             raise UsageError(f"fail_on takes {', '.join(get_args(FailOn))}, not '{self.fail_on}'")
+        if not isinstance(self.run, bool):
+            raise UsageError(f"run takes True or False, not '{self.run}'")
+        if self.run and self.quick:
+            raise UsageError("--run needs whole files, and --quick reads parts of them; leave one out")
         if not isinstance(self.config, Config) or not isinstance(self.baseline, Report | None):
             raise UsageError("config takes what load_config returns, and baseline what load_report returns")
