@@ -21,6 +21,8 @@ inputs:
     description: With version. Minutes to wait for a channel that is still indexing.
   quick:
     description: With version. Set it to true to fetch only the parts of zips that the rules read.
+  run:
+    description: With paths, to or version. Set it to true to install each package and run a model. This runs its code.
   image:
     description: For what you ship. A saved container image or an unpacked root, on which doctor runs.
   doctor:
@@ -115,6 +117,7 @@ runs:
         GATE_VERSION: ${{ inputs.version }}
         GATE_WAIT: ${{ inputs.wait }}
         GATE_QUICK: ${{ inputs.quick }}
+        GATE_RUN: ${{ inputs.run }}
         GATE_IMAGE: ${{ inputs.image }}
         GATE_DOCTOR: ${{ inputs.doctor }}
         GATE_GPU: ${{ inputs.gpu }}

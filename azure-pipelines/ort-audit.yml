@@ -15,6 +15,7 @@ parameters:
   - { name: version, type: string, default: "" }
   - { name: wait, type: string, default: "" }
   - { name: quick, type: boolean, default: false }
+  - { name: run, type: boolean, default: false }
   - { name: image, type: string, default: "" }
   - { name: doctor, type: string, default: "" }
   - { name: gpu, type: string, default: "" }
@@ -84,6 +85,7 @@ steps:
       GATE_VERSION: ${{ parameters.version }}
       GATE_WAIT: ${{ parameters.wait }}
       GATE_QUICK: ${{ parameters.quick }}
+      GATE_RUN: ${{ parameters.run }}
       GATE_IMAGE: ${{ parameters.image }}
       GATE_DOCTOR: ${{ parameters.doctor }}
       GATE_GPU: ${{ parameters.gpu }}

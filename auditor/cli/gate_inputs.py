@@ -45,8 +45,7 @@ def command_from_inputs() -> GateCommand:
     for flag in (*_FLAGS[name], "config", "fail-on"):
         flags += [f"--{flag}={value}" for value in lines_of(flag)]
     flags += [f"--root={image}" for image in lines_of("image")]
-    if _is_quick():
-        flags.append("--quick")
+    flags += [f"--{switch}" for switch in ("quick", "run") if _is_on(switch)]
     return GateCommand(name, flags + lines_of("arguments"), lines_of(_CHOSEN_BY[name][0]))
 
 
@@ -66,13 +65,13 @@ def _refuse_inputs_of_other_commands(name: str) -> None:
         for flag in flags:
             if flag not in _FLAGS[name] and lines_of(flag):
                 raise UsageError(f"the input `{flag}` goes with `{'` or `'.join(_CHOSEN_BY[other])}`")
-    for flag in REPORT_FILES:
-        if name == "doctor" and lines_of(flag):
+    for flag in (*REPORT_FILES, "run"):
+        if name == "doctor" and (_is_on(flag) if flag == "run" else lines_of(flag)):
             raise UsageError(f"the input `{flag}` goes with `paths`, `to` or `version`")
 
 
-def _is_quick() -> bool:
-    word = "".join(lines_of("quick")).lower()
+def _is_on(switch: str) -> bool:
+    word = "".join(lines_of(switch)).lower()
     if word not in ("", "true", "false"):
-        raise UsageError("the input `quick` takes true or false")
+        raise UsageError(f"the input `{switch}` takes true or false")
     return word == "true"

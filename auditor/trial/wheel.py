@@ -98,13 +98,22 @@ def try_out(bench: Bench) -> None:
     for dependency in artifact.manifest.dependencies:
         if dependency.name in by_address and not dependency.extra:
             raise Hindered(f"it takes {dependency.name} from elsewhere than your registry, and --run does not")
-    python = _new_environment(bench, "env")
+    python = _new_environment(bench)
     wanted = [str(given.file) for given in (bench.package, *bench.others)]
     needs_ort = artifact.row and not any(has_core(given.artifact) for given in (bench.package, *bench.others))
-    if needs_ort and not is_ort(artifact) and "onnxruntime" not in str(artifact.manifest.dependencies):
+    depends_on_ort = any("onnxruntime" in each.name.lower() for each in artifact.manifest.dependencies)
+    if needs_ort and not is_ort(artifact) and not depends_on_ort:
         wanted.append("onnxruntime")
     # Pip meets the user's credentials only while the environment is empty: a .pth file runs at every start.
-    bench.fetch("resolve its dependencies", lambda: _download(bench, python, wanted), lambda: _control(bench, python))
+    bench.fetch(
+        "resolve its dependencies",
+        lambda: _download(bench, python, wanted),
+        lambda: _download(bench, python, [_WELL_KNOWN]),
+    )
+    optional = _with_optional_modules(bench, wanted)
+    # That these cannot be had is no fault of the package.
+    if not _is_orts(artifact) or _download(bench, python, optional, "optional").failure:
+        optional = []
     if not bench.record("install", "", _install(bench, python, wanted)):
         raise TrialOver
 
@@ -116,7 +125,7 @@ def try_out(bench: Bench) -> None:
             raise TrialOver
         if artifact.row and not is_ort(artifact):
             bench.check_version(answers_in(ended)["version"])
-    if is_ort(artifact) or ("onnxruntime" in tops and PYTHON in map(role_of, artifact.libraries)):
+    if _has_the_api(artifact):
         if bench.run_models(ON_THE_CPU, python, *_PROGRAM, "models"):
             bench.run_on_providers(python, *_PROGRAM, "models", only_cuda=False)
     elif is_plugin(artifact) and tops:
@@ -125,28 +134,41 @@ def try_out(bench: Bench) -> None:
         bench.leave_out("run a model", "", "it does not have ORT's API")
     site = next(python.parent.parent.glob("Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"))
     bench.load_libraries(lambda member: site / installed_path(member), python, tops)
-    _import_the_rest(bench, python, wanted, tops)
+    _import_the_rest(bench, python, tops, optional)
 
 
-def _new_environment(bench: Bench, name: str) -> Path:
-    ended = bench.run(bench.tool.path, "-I", "-m", "venv", name)
+def _has_the_api(artifact: Artifact) -> bool:
+    """Also a build of ORT under a name that rules/ does not know."""
+    modules = [each.path for each in artifact.libraries if role_of(each) == PYTHON]
+    return is_ort(artifact) or any(installed_path(path).startswith("onnxruntime/") for path in modules)
+
+
+def _is_orts(artifact: Artifact) -> bool:
+    return bool(artifact.row) or _has_the_api(artifact)
+
+
+def _new_environment(bench: Bench) -> Path:
+    ended = bench.run(bench.tool.path, "-I", "-m", "venv", "env")
     if ended.failure:
         raise NotRun(f"{bench.tool.name} cannot make an environment with pip: {bench.last_line(ended)}")
-    return bench.folder / name / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    return bench.folder / "env" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
-def _download(bench: Bench, python: Path, wanted: list[str]) -> Ended:
+def _with_optional_modules(bench: Bench, wanted: list[str]) -> list[str]:
+    rules = bench.policy.trials
+    extras = {each.extra for each in bench.artifact.manifest.dependencies if re.fullmatch(r"[\w.-]+", each.extra)}
+    chosen = ",".join(sorted(extras - set(rules.large_extras)))
+    return [f"{wanted[0]}[{chosen}]" if chosen else wanted[0], *wanted[1:], *rules.python_helpers]
+
+
+def _download(bench: Bench, python: Path, wanted: list[str], into: str = "wheels") -> Ended:
     """From the user's folder, where a relative path in pip's configuration leads somewhere."""
-    options = ("--quiet", "--no-input", "--only-binary", ":all:", "--dest", bench.folder / "wheels")
+    options = ("--quiet", "--no-input", "--only-binary", ":all:", "--dest", bench.folder / into)
     return bench.as_user(python, *_PROGRAM, "pip", "download", *options, "--", *wanted, folder=Path.cwd())
 
 
-def _control(bench: Bench, python: Path) -> Ended:
-    return _download(bench, python, [_WELL_KNOWN])
-
-
-def _install(bench: Bench, python: Path, wanted: list[str]) -> Ended:
-    options = ("--quiet", "--no-compile", "--no-index", "--only-binary", ":all:", "--find-links", "wheels")
+def _install(bench: Bench, python: Path, wanted: list[str], source: str = "wheels") -> Ended:
+    options = ("--quiet", "--no-compile", "--no-index", "--only-binary", ":all:", "--find-links", source)
     # No configuration of this machine may send the files elsewhere.
     return bench.run(python, *_PROGRAM, "pip", "install", *options, "--", *wanted, PIP_CONFIG_FILE=os.devnull)
 
@@ -156,8 +178,8 @@ def _top_modules(files: list[str]) -> list[str]:
     return sorted(name for name in names if name.isidentifier() and name[0] != "_")
 
 
-def _import_the_rest(bench: Bench, python: Path, wanted: list[str], tops: list[str]) -> None:
-    """Subpackages and console scripts. Those that lack an optional module are tried again with the extras."""
+def _import_the_rest(bench: Bench, python: Path, tops: list[str], optional: list[str]) -> None:
+    """Subpackages and console scripts. Those that lack an optional module are tried again with `optional`."""
     artifact, rules = bench.artifact, bench.policy
     subpackages = public_subpackages(artifact.manifest.files)
     targets = {("import", name): name for name in subpackages if not is_among(name, rules.layouts.private_subpackages)}
@@ -169,7 +191,7 @@ def _import_the_rest(bench: Bench, python: Path, wanted: list[str], tops: list[s
         targets["resolve the command", name] = target
 
     lacking = _import_each(bench, python, targets, tops)
-    if lacking and artifact.row and _add_optional_modules(bench, python, wanted):
+    if lacking and optional and not _install(bench, python, optional, "optional").failure:
         lacking = _import_each(bench, python, {step: targets[step] for step in lacking}, tops)
     for step, module in lacking.items():
         bench.leave_out(*step, f"it needs {module}, which is optional")
@@ -202,16 +224,4 @@ def _is_optional(bench: Bench, subpackage: str, module: str) -> bool:
     artifact = bench.artifact
     extras = [each.name for each in artifact.manifest.dependencies if each.extra]
     is_extra = supplies_module(extras, module, bench.policy)
-    return not artifact.row or is_extra or bench.policy.trials.may_lack(subpackage, module)
-
-
-def _add_optional_modules(bench: Bench, python: Path, wanted: list[str]) -> bool:
-    """False if they cannot be had, which is no fault of the package."""
-    rules = bench.policy.trials
-    dependencies = bench.artifact.manifest.dependencies
-    extras = {each.extra for each in dependencies if re.fullmatch(r"[\w.-]+", each.extra)}
-    chosen = ",".join(sorted(extras - set(rules.large_extras)))
-    wanted = [f"{wanted[0]}[{chosen}]" if chosen else wanted[0], *wanted[1:], *rules.python_helpers]
-    if _download(bench, _new_environment(bench, "empty"), wanted).failure:
-        return False
-    return not _install(bench, python, wanted).failure
+    return not _is_orts(artifact) or is_extra or bench.policy.trials.may_lack(subpackage, module)
