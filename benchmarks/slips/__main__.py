@@ -1,6 +1,6 @@
-"""Breaks real packages as a build pipeline can, and sets ort-audit's verdict beside the truth.
+"""Breaks real packages as a build pipeline can, and shows what ort-audit says of each.
 
-Exits with 1 when a slip is missed or a sound package fails, and with 3 when some could not be made or judged.
+Exits with 1 when a slip is missed or a sound package fails, and with 3 when some could not be made or run.
 """
 
 import argparse
@@ -9,14 +9,14 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.slips import archives, foreign_wheels, maven, npm, nupkgs, sources, wheels
-from benchmarks.slips.hearing import Truth
+from benchmarks.slips import archives, foreign_wheels, maven, npm, nupkgs, running, sources, wheels
 from benchmarks.slips.slip import Base, Slip
 from benchmarks.slips.tools import UnavailableError
 from benchmarks.slips.trial import Outcome, Trial, make, try_slip
 
 SLIPS = wheels.SLIPS + foreign_wheels.SLIPS + nupkgs.SLIPS + maven.SLIPS + npm.SLIPS + archives.SLIPS
-_ROW = "{:44}  {:9}  {:21}  {:14}  {:10}  {}"
+SLIPS += running.SLIPS
+_ROW = "{:48}  {:9}  {:14}  {:8}  {}"
 
 
 def main() -> int:
@@ -24,7 +24,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", metavar="NAME", help="only these slips or steps; * is a wildcard")
     parser.add_argument("--list", action="store_true", help="name the slips, and run none")
     parser.add_argument("--write", type=Path, metavar="FOLDER", help="write the broken packages there, and run none")
-    parser.add_argument("--reuse", action="store_true", help="take the judges' earlier answers for identical files")
+    parser.add_argument("--run", action="store_true", help="also run the slips that reading should catch")
     parser.add_argument("-v", "--verbose", action="store_true", help="say what harm each slip does")
     arguments = parser.parse_args()
     for pattern in arguments.patterns:
@@ -37,7 +37,7 @@ def main() -> int:
         return 0
     if arguments.write:
         return _write(slips, arguments.write)
-    return _run(slips, reuse=arguments.reuse, verbose=arguments.verbose)
+    return _run(slips, run_all=arguments.run, verbose=arguments.verbose)
 
 
 def chosen(patterns: list[str]) -> list[Slip]:
@@ -54,23 +54,25 @@ def _write(slips: list[Slip], folder: Path) -> int:
     return 0
 
 
-def _run(slips: list[Slip], *, reuse: bool, verbose: bool) -> int:
+def _run(slips: list[Slip], *, run_all: bool, verbose: bool) -> int:
     print(f"The packages are kept in {sources.FOLDER}", file=sys.stderr)
-    print(_ROW.format("slip", "step", "truth", "outcome", "ort-audit", "rules"))
+    print(_ROW.format("slip", "step", "caught by", "--run", "rules"))
     trials = []
     gaps: Counter[str] = Counter()
     unfetched: dict[Base, str] = {}
     for slip in slips:
+        needs_running = slip in running.SLIPS
         try:
             _fetch_once(slip.base, unfetched)
-            trial = try_slip(slip, reuse=reuse)
+            trial = try_slip(slip, run=run_all or needs_running)
         except UnavailableError as error:
             gaps[f"not made, since {error}"] += 1
             continue
+        if needs_running and not trial.ran:
+            gaps["not run, for want of a tool or a registry"] += 1
+            continue
         trials.append(trial)
         _show(trial, verbose=verbose)
-        if trial.hearing.truth is Truth.UNKNOWN and trial.hearing.detail:
-            gaps[f"not judged, since {trial.hearing.detail}"] += 1
     print()
     print("\n".join(totals(trials)))
     for reason, count in gaps.items():
@@ -93,48 +95,18 @@ def _fetch_once(base: Base, unfetched: dict[Base, str]) -> None:
 
 def _show(trial: Trial, *, verbose: bool) -> None:
     slip = trial.slip
-    truth = trial.hearing.truth.value
-    if slip.base.judge and trial.hearing.truth is not Truth.UNKNOWN:
-        truth = f"{slip.base.judge.name}: {truth}"
-    row = _ROW.format(slip.name, slip.step, truth, trial.outcome.value, trial.verdict, ", ".join(trial.rules))
-    print(row.rstrip(), flush=True)
-    harm = trial.hearing.detail or slip.breaks or slip.risks
-    if harm and (verbose or trial.outcome is Outcome.MISSED):
+    running = "fails" if trial.failed else "passes" if trial.ran else "-"
+    print(_ROW.format(slip.name, slip.step, trial.outcome.value, running, ", ".join(trial.rules)).rstrip(), flush=True)
+    harm = "; ".join(trial.failed) or slip.breaks or slip.risks
+    if harm and (verbose or trial.outcome in (Outcome.MISSED, Outcome.FALSE_ALARM)):
         print(f"    {harm[:200]}")
 
 
 def totals(trials: list[Trial]) -> list[str]:
-    """A slip counts as judged only when a real client or loader refused it."""
-    refused, labelled, sound, undecided = [], [], [], []
-    for trial in trials:
-        if trial.hearing.truth is Truth.REFUSES:
-            refused.append(trial)
-        elif trial.slip.breaks or trial.slip.risks:
-            labelled.append(trial)
-        elif trial.outcome is Outcome.UNDECIDED:
-            undecided.append(trial)
-        else:
-            sound.append(trial)
-    lines = [
-        f"refused by a real client or loader: {_caught(refused)}",
-        f"harmful by their label, with no judge here to show it: {_caught(labelled)}",
-        f"untouched or harmless: {_count(sound, Outcome.PASSED)} of {len(sound)} pass",
-    ]
-    if undecided:
-        stopped = [trial for trial in undecided if trial.verdict != "pass"]
-        lines.append(f"not counted, for want of their judge: {len(undecided)}, of which ort-audit stops {len(stopped)}")
-    return lines
-
-
-def _caught(trials: list[Trial]) -> str:
-    unreadable = [trial for trial in trials if trial.verdict == "incomplete"]
-    by_warning = [trial for trial in trials if trial.verdict == "pass" and trial.outcome is Outcome.CAUGHT]
-    caught = _count(trials, Outcome.CAUGHT)
-    return f"{caught} of {len(trials)} caught ({len(unreadable)} as unreadable, {len(by_warning)} by a warning)"
-
-
-def _count(trials: list[Trial], outcome: Outcome) -> int:
-    return [trial.outcome for trial in trials].count(outcome)
+    counts = Counter(trial.outcome for trial in trials)
+    lines = [f"{outcome.value}: {counts[outcome]}" for outcome in Outcome if counts[outcome]]
+    ran = [trial for trial in trials if trial.ran and trial.slip.step != "control"]
+    return [*lines, f"of {len(ran)} slips that were run, {sum(bool(trial.failed) for trial in ran)} failed there"]
 
 
 if __name__ == "__main__":

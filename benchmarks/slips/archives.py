@@ -1,11 +1,11 @@
 """Slips in a stand-in for a GitHub release archive, which is packed from real libraries."""
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import compiled, needing, renamed, through
 from benchmarks.slips.slip import Base, add, change, link, move, overwrite, remove, rename_file, rewrite
 from benchmarks.slips.sources import ARCHIVE_TOP, VERSION
 
-_BASE = Base("standin-archive", sources.archive, judges.DLOPEN_AND_CC)
+_BASE = Base("standin-archive", sources.archive)
 _CORE = f"*/libonnxruntime.so.{VERSION}"
 _SONAME = "*/libonnxruntime.so.1"
 _ENTRY_POINT = "const void *OrtGetApiBase(void) { return OrtGetApiBase; } int main(void) { return 0; }"

@@ -1,13 +1,13 @@
 """Slips in the wheels whose libraries cannot all be loaded here: those for Windows, macOS and CUDA."""
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import renamed, through
 from benchmarks.slips.slip import Base, Damage, Edit, change, copy, move, overwrite, remove, rewrite
 from benchmarks.slips.wheels import METADATA, MODULE
 
-_WINDOWS = Base("windows-wheel", sources.windows_wheel, judges.PIP_ALONE)
-_MAC = Base("mac-wheel", sources.mac_wheel, judges.PIP_ALONE)
-_GPU = Base("gpu-wheel", sources.gpu_wheel, judges.PIP_AND_IMPORT)
+_WINDOWS = Base("windows-wheel", sources.windows_wheel)
+_MAC = Base("mac-wheel", sources.mac_wheel)
+_GPU = Base("gpu-wheel", sources.gpu_wheel)
 _PYTHON_DLL = f"python{sources.PYTHON.replace('.', '')}.dll"
 _CUDA = "*/libonnxruntime_providers_cuda.so"
 _SHARED = "*/libonnxruntime_providers_shared.so"

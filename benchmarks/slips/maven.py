@@ -1,6 +1,6 @@
-"""Slips in the jar, which a JVM loads here, and in the aar, which nothing here can load."""
+"""Slips in the jar and in the aar."""
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import renamed, through
 from benchmarks.slips.package import Package
 from benchmarks.slips.slip import Base, add, change, inside, move, overwrite, remove, reverse_order, wrong_checksum
@@ -14,7 +14,7 @@ def _sound_aar() -> Package:
 
 
 _AAR = Base("aar", _sound_aar)
-_JAR = Base("jar", sources.jar, judges.JVM)
+_JAR = Base("jar", sources.jar)
 _CORE = "*/linux-x64/libonnxruntime.so"
 _JNI = "*/linux-x64/libonnxruntime4j_jni.so"
 _MANIFEST = "META-INF/MANIFEST.MF"

@@ -1,11 +1,11 @@
-"""Slips in onnxruntime-node, which npm installs and Node requires here."""
+"""Slips in onnxruntime-node."""
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import through
 from benchmarks.slips.slip import Base, change, copy, link, move, overwrite, remove, rewrite
 from benchmarks.slips.sources import NPM_VERSION
 
-_BASE = Base("npm", sources.npm_tarball, judges.NPM_AND_REQUIRE)
+_BASE = Base("npm", sources.npm_tarball)
 _MANIFEST = "package/package.json"
 _BINDING = "*/linux/x64/onnxruntime_binding.node"
 _CORE = "*/linux/x64/libonnxruntime.so.*"

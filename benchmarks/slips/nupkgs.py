@@ -1,15 +1,15 @@
-"""Slips in NuGet packages. The .NET SDK judges those that a Linux project would meet."""
+"""Slips in NuGet packages."""
 
 import random
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import renamed
 from benchmarks.slips.package import Package
 from benchmarks.slips.slip import Base, add, change, copy, inside, move, overwrite, remove, rewrite, wrong_checksum
 from benchmarks.slips.sources import VERSION
 
-_CPU = Base("nupkg", sources.cpu_nupkg, judges.DOTNET)
-_MANAGED = Base("managed-nupkg", sources.managed_nupkg, judges.DOTNET)
+_CPU = Base("nupkg", sources.cpu_nupkg, sources.managed_nupkg)
+_MANAGED = Base("managed-nupkg", sources.managed_nupkg, sources.cpu_nupkg)
 _META = Base("meta-nupkg", sources.gpu_meta_nupkg)
 _GPU = Base("gpu-nupkg", sources.gpu_windows_nupkg)
 _NUSPEC = "*.nuspec"

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchmarks.slips.judges import Judge
 from benchmarks.slips.package import Member, Package, unpacked
 
 Step = Literal[
@@ -18,11 +17,12 @@ Source = Callable[[], Package]
 
 @dataclass(frozen=True)
 class Base:
-    """A sound package, and who can tell here whether a copy of it works."""
+    """A sound package."""
 
     name: str
     source: Source
-    judge: Judge | None = None
+    # The package that is uploaded with it, and that it cannot run without.
+    companion: Source | None = None
 
     def slip(
         self, name: str, step: Step, *edits: Edit, file: Damage | None = None, breaks: str = "", risks: str = ""
@@ -35,7 +35,7 @@ class Base:
 
 @dataclass(frozen=True)
 class Slip:
-    """With neither `breaks` nor `risks`, the judge alone says what the verdict must be."""
+    """A control must pass, and any other must not."""
 
     name: str
     step: Step
@@ -43,9 +43,9 @@ class Slip:
     edits: tuple[Edit, ...]
     # Done to the packed file.
     file_damage: Damage | None
-    # Harm that the judge cannot see, for which the gate must fail.
+    # Harm that no trial on Linux shows.
     breaks: str
-    # Harm that the judge cannot see, for which a warning is enough.
+    # Such harm, for which a warning is enough.
     risks: str
 
 

@@ -29,9 +29,16 @@ _DOWNLOAD_PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
   </PropertyGroup>
   <ItemGroup><PackageDownload Include="{name}" Version="[{version}]" /></ItemGroup>
 </Project>"""
-_HEADER = b"""/* A stand-in for the real header. */
-#include "onnxruntime_float16.h"
-const void *OrtGetApiBase(void);
+_CMAKE_CONFIG = f"""get_filename_component(_top "${{CMAKE_CURRENT_LIST_DIR}}/../../.." ABSOLUTE)
+add_library(onnxruntime::onnxruntime SHARED IMPORTED)
+set_target_properties(onnxruntime::onnxruntime PROPERTIES
+  IMPORTED_LOCATION "${{_top}}/lib/libonnxruntime.so.{VERSION}"
+  INTERFACE_INCLUDE_DIRECTORIES "${{_top}}/include")
+"""
+_CMAKE_VERSION = f"""set(PACKAGE_VERSION "{VERSION}")
+if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
 """
 _PKG_CONFIG = f"""prefix=/usr/local
 libdir=${{prefix}}/lib
@@ -99,36 +106,6 @@ def gpu_wheel() -> Package:
     return wheel("manylinux_2_28_x86_64", "onnxruntime-gpu")
 
 
-def wheel_dependencies() -> Path:
-    """A folder of the wheels that ORT's wheel requires."""
-
-    def fetch(folder: Path) -> None:
-        pip("download", "--dest", name, "flatbuffers", "numpy", "packaging", "protobuf", folder=folder)
-
-    name = f"dependencies-{PYTHON_TAG}"
-    return _fetched(name, fetch)
-
-
-def installed_dependencies() -> Path:
-    def fetch(folder: Path) -> None:
-        pip("install", "--no-index", "--target", name, *wheel_dependencies().iterdir(), folder=folder)
-
-    name = f"site-{PYTHON_TAG}"
-    return _fetched(name, fetch)
-
-
-def npm_dependencies() -> Path:
-    """An npm cache that holds what onnxruntime-node depends on."""
-
-    def fetch(folder: Path) -> None:
-        (folder / "package.json").write_text("{}")
-        quietly = ("--ignore-scripts", "--no-audit", "--no-fund", "--cache", name)
-        run("npm", "install", *quietly, f"onnxruntime-common@{NPM_VERSION}", "tar@7", folder=folder)
-
-    name = "npm-cache"
-    return _fetched(name, fetch)
-
-
 @cache
 def jar() -> Package:
     def fetch(folder: Path) -> None:
@@ -163,6 +140,8 @@ def cpu_nupkg() -> Package:
     """With the wheels' Linux and macOS cores, so that a copy whose machine code was zeroed to save room serves too."""
     package = nupkg(NUGET_ID).copy()
     package.members["runtimes/linux-x64/native/libonnxruntime.so"] = linux_wheel().member("*/libonnxruntime.so.*")
+    shared = "libonnxruntime_providers_shared.so"
+    package.members[f"runtimes/linux-x64/native/{shared}"] = linux_wheel().member(f"*/{shared}")
     package.members["runtimes/osx-arm64/native/libonnxruntime.dylib"] = mac_wheel().member("*/libonnxruntime.*.dylib")
     return package
 
@@ -187,17 +166,19 @@ def aar() -> Package:
 
 @cache
 def archive() -> Package:
-    """A stand-in for a GitHub release archive: its layout, around the wheel's real libraries."""
+    """A stand-in for a GitHub release archive: its layout, around the wheel's libraries and NuGet's headers."""
     core = f"libonnxruntime.so.{VERSION}"
     members = {
         "README.md": Member.of(b"A stand-in package, packed from real libraries."),
         "VERSION_NUMBER": Member.of(VERSION.encode()),
-        "include/onnxruntime_c_api.h": Member.of(_HEADER),
-        "include/onnxruntime_float16.h": Member.of(b"/* A stand-in for the real header. */\n"),
+        "lib/cmake/onnxruntime/onnxruntimeConfig.cmake": Member.of(_CMAKE_CONFIG.encode()),
+        "lib/cmake/onnxruntime/onnxruntimeConfigVersion.cmake": Member.of(_CMAKE_VERSION.encode()),
         "lib/pkgconfig/libonnxruntime.pc": Member.of(_PKG_CONFIG.encode()),
         f"lib/{core}": linux_wheel().member(f"*/{core}"),
         "lib/libonnxruntime.so.1": Member.of(core.encode(), is_link=True),
         "lib/libonnxruntime.so": Member.of(b"libonnxruntime.so.1", is_link=True),
         "lib/libonnxruntime_providers_shared.so": linux_wheel().member("*/libonnxruntime_providers_shared.so"),
     }
+    headers = nupkg(NUGET_ID).find("build/native/include/*")
+    members |= {name.removeprefix("build/native/"): nupkg(NUGET_ID).members[name] for name in headers}
     return Package(f"{ARCHIVE_TOP}.tgz", {f"{ARCHIVE_TOP}/{name}": member for name, member in members.items()})

@@ -1,25 +1,14 @@
 """Runs the real clients and build tools."""
 
-import os
 import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from auditor.trial.process import user_environment
+
 _SECONDS = 600
-# ONNX Runtime and the .NET SDK report their use unless they are told not to.
-_QUIET = {
-    "ORT_DISABLE_TELEMETRY": "1",
-    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
-    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
-    "DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK": "1",
-    "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
-    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-    "DOTNET_NOLOGO": "1",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "NPM_CONFIG_UPDATE_NOTIFIER": "false",
-}
 
 
 class UnavailableError(Exception):
@@ -37,7 +26,7 @@ def run(*command: str | Path, folder: Path) -> None:
     done = subprocess.run(
         [program, *command[1:]],
         cwd=folder,
-        env=os.environ | _QUIET,
+        env=user_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

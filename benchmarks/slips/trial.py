@@ -1,7 +1,7 @@
-"""Makes one slip, and hears both ort-audit and the judge on it."""
+"""Makes one slip, and hears ort-audit on it."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -9,44 +9,39 @@ from pathlib import Path
 from auditor import Options, Report, check
 from auditor.policy.contents import Dropped
 from auditor.settings.config import Config
-from benchmarks.slips.hearing import Hearing, Truth, hear
 from benchmarks.slips.slip import Base, Slip
 
 
 class Outcome(Enum):
-    CAUGHT = "caught"
-    PASSED = "rightly passed"
+    ERROR = "an error"
+    UNREADABLE = "unreadable"
+    WARNING = "a warning"
+    BY_RUNNING = "only --run"
     MISSED = "MISSED"
+    PASSED = "rightly passed"
     FALSE_ALARM = "FALSE ALARM"
-    UNDECIDED = "no judge"
 
 
 @dataclass(frozen=True)
 class Trial:
     slip: Slip
-    hearing: Hearing
+    # Without --run.
     verdict: str
     # The rules that fire on the slip and not on the untouched package, errors first.
     rules: tuple[str, ...]
+    # With --run: whether it ran, and the steps that failed.
+    ran: bool = False
+    failed: tuple[str, ...] = ()
 
     @property
     def outcome(self) -> Outcome:
-        stopped = self.verdict != "pass"
-        if self.hearing.truth is Truth.REFUSES or self.slip.breaks:
-            return Outcome.CAUGHT if stopped else Outcome.MISSED
-        if self.slip.risks:
-            return Outcome.CAUGHT if stopped or self.rules else Outcome.MISSED
-        if self.hearing.truth is Truth.ACCEPTS or self.slip.step == "control":
-            return Outcome.FALSE_ALARM if stopped else Outcome.PASSED
-        return Outcome.UNDECIDED
-
-
-@dataclass(frozen=True)
-class _Control:
-    """What ort-audit and the judge say of the untouched package."""
-
-    report: Report
-    hearing: Hearing
+        if self.slip.step == "control":
+            return Outcome.FALSE_ALARM if self.verdict != "pass" or self.failed else Outcome.PASSED
+        if self.verdict != "pass":
+            return Outcome.ERROR if self.verdict == "fail" else Outcome.UNREADABLE
+        if self.failed:
+            return Outcome.BY_RUNNING
+        return Outcome.WARNING if self.slip.risks and self.rules else Outcome.MISSED
 
 
 def make(slip: Slip, folder: Path) -> Path:
@@ -62,39 +57,31 @@ def make(slip: Slip, folder: Path) -> Path:
     return path
 
 
-def try_slip(slip: Slip, *, reuse: bool = False) -> Trial:
+def try_slip(slip: Slip, *, run: bool = False) -> Trial:
     """Raises UnavailableError when the slip cannot be made on this machine."""
-    control = _control(slip.base, reuse)
-    if not slip.edits and not slip.file_damage:
-        return Trial(slip, control.hearing, control.report.verdict, _rules(control.report, known=set()))
     with tempfile.TemporaryDirectory() as folder:
-        file = make(slip, Path(folder))
-        report = _audit(file)
-        hearing = control.hearing
-        if hearing.truth is Truth.ACCEPTS:
-            hearing = hear(slip.base.judge, file, reuse=reuse)
-    return Trial(slip, hearing, report.verdict, _rules(report, known=_faults(control.report)))
+        files = [make(slip, Path(folder))]
+        report = _audit(files)
+        trial = Trial(slip, report.verdict, _rules(report, _faults_of_untouched(slip.base)))
+        if not run:
+            return trial
+        if slip.base.companion:
+            files.append(make(Base("", slip.base.companion).untouched(), Path(folder, "companion")))
+        steps = [step for each in _audit(files, run=True).trials for step in each.steps]
+    failed = tuple(dict.fromkeys(step.name for step in steps if step.outcome == "failed"))
+    return replace(trial, ran=bool(steps), failed=failed)
+
+
+def _audit(files: list[Path], *, run: bool = False) -> Report:
+    """As `ort-audit check FILE` does. The npm package has a true loss, which would otherwise fail every slip in it."""
+    known = Dropped(package="onnxruntime-node", lost=("no signature",))
+    return check(files, Options(run=run, cache=False, config=Config(dropped=(known,))))
 
 
 @cache
-def _control(base: Base, reuse: bool) -> _Control:
+def _faults_of_untouched(base: Base) -> set[tuple[str, ...]]:
     with tempfile.TemporaryDirectory() as folder:
-        file = make(base.untouched(), Path(folder))
-        report = _audit(file)
-        hearing = hear(base.judge, file, reuse=reuse)
-    if hearing.truth is Truth.REFUSES:
-        # Such a judge would refuse every slip, and prove nothing.
-        hearing = Hearing(Truth.UNKNOWN, f"{base.name} is refused even untouched: {hearing.detail}")
-    return _Control(report, hearing)
-
-
-def _audit(file: Path) -> Report:
-    """As `ort-audit check FILE` does. The npm package has a true loss, which would otherwise fail every slip in it."""
-    known = Dropped(package="onnxruntime-node", lost=("no signature",))
-    return check(file, Options(cache=False, config=Config(dropped=(known,))))
-
-
-def _faults(report: Report) -> set[tuple[str, ...]]:
+        report = _audit([make(base.untouched(), Path(folder))])
     return {(finding.rule, finding.severity, finding.member, finding.found) for finding in report.findings}
 
 

@@ -1,6 +1,6 @@
-"""Slips in the CPU wheel for Linux, which pip installs and Python imports here."""
+"""Slips in the CPU wheel for Linux."""
 
-from benchmarks.slips import damage, judges, sources
+from benchmarks.slips import damage, sources
 from benchmarks.slips.damage import needing, renamed, through
 from benchmarks.slips.slip import (
     Base,
@@ -27,8 +27,7 @@ _CORE = "*/libonnxruntime.so.*"
 _INIT = "onnxruntime/__init__.py"
 _PRELOADS_CUDA = b'from ctypes import CDLL\nCDLL("libcudart.so.12")\n'
 _TAG = f"{PYTHON_TAG}-{PYTHON_TAG}-manylinux_2_28_x86_64"
-_BASE = Base("wheel", sources.linux_wheel, judges.PIP_AND_IMPORT)
-_RESOLVED = Base("wheel", sources.linux_wheel, judges.PIP_WITH_DEPENDENCIES)
+_BASE = Base("wheel", sources.linux_wheel)
 slip = _BASE.slip
 
 
@@ -70,10 +69,10 @@ SLIPS = [
     slip("cpu-build-named-openvino", "configure", *_named("onnxruntime-openvino")),
     slip("hotfix-with-old-libraries", "configure", *_numbered("1.32.1"), breaks="the hotfix lacks the fix"),
     slip("requires-a-later-python", "configure", rewrite(METADATA, "Requires-Python: .*", "Requires-Python: >=3.99")),
-    _RESOLVED.slip("without-numpy-requirement", "configure", rewrite(METADATA, "Requires-Dist: numpy.*\n", "")),
-    _RESOLVED.slip("numpy-only-on-windows", "configure", rewrite(METADATA, "(numpy>=[\\d.]+)", r'\1; os_name == "nt"')),
-    _RESOLVED.slip("malformed-requirement", "configure", rewrite(METADATA, "numpy>=", "numpy=>")),
-    _RESOLVED.slip("impossible-requirement", "configure", rewrite(METADATA, "numpy>=.*", "numpy>=2,<1.22")),
+    slip("without-numpy-requirement", "configure", rewrite(METADATA, "Requires-Dist: numpy.*\n", "")),
+    slip("numpy-only-on-windows", "configure", rewrite(METADATA, "(numpy>=[\\d.]+)", r'\1; os_name == "nt"')),
+    slip("malformed-requirement", "configure", rewrite(METADATA, "numpy>=", "numpy=>")),
+    slip("impossible-requirement", "configure", rewrite(METADATA, "numpy>=.*", "numpy>=2,<1.22")),
     slip("module-of-another-python", "compile", overwrite(MODULE, MODULE, of=sources.other_python_wheel)),
     slip("module-of-the-last-release", "compile", overwrite(MODULE, MODULE, of=sources.older_wheel)),
     slip("module-for-arm64", "compile", overwrite(MODULE, MODULE, of=sources.arm_wheel)),
