@@ -6,7 +6,7 @@ from auditor.records import record
 
 
 @record(kw_only=True)
-class Step:
+class TrialStep:
     # Such as "install" or "import". It does not change with the version.
     action: str
     # What it was done to, or how: "onnxruntime.backend", "on the module path".
@@ -33,7 +33,7 @@ class Trial:
     platform: str
     # Such as "Python 3.12.1".
     tool: str = ""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TrialStep, ...] = ()
     # Why it has no steps. Empty for a trial that ran.
     not_run: str = ""
 

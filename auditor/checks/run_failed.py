@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from auditor.analysis.trials import Step
+from auditor.analysis.trials import TrialStep
 from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
 from auditor.prose import listed
 
@@ -12,7 +12,7 @@ def _check(audit: Audit) -> Outcomes:
         yield Skip("only --run installs and runs a package")
     artifacts = {artifact.id: artifact for artifact in audit.artifacts}
     # A wheel that fails one step with several Pythons has one fault.
-    failures: dict[tuple[str, str, str], dict[str, Step]] = defaultdict(dict)
+    failures: dict[tuple[str, str, str], dict[str, TrialStep]] = defaultdict(dict)
     for trial in audit.trials:
         for step in trial.steps:
             if step.outcome == "failed":

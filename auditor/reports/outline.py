@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from auditor.analysis.faults import Aspect, Subject, is_aspect
 from auditor.analysis.findings import SEVERITIES, Finding, Report
-from auditor.analysis.trials import Step
+from auditor.analysis.trials import TrialStep
 from auditor.checks import traits_of
 from auditor.compare.declaring import joined_rows
 from auditor.model.filenames import parse_file_name
@@ -307,7 +307,7 @@ def trial_notes(report: Report, *, brief: bool) -> list[tuple[str, str]]:
     return notes + [("not run", f"{listed(files, most)}: {reason}") for reason, files in not_run.items()]
 
 
-def _steps(steps: list[Step], most: int) -> str:
+def _steps(steps: list[TrialStep], most: int) -> str:
     """Such as "install, import (a, b, c and 30 more)" or, where none is to be named, "install, import (33)"."""
     subjects = defaultdict(list)
     for step in steps:

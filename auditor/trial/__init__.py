@@ -29,7 +29,7 @@ from auditor.pipeline.collected import Collected
 from auditor.pipeline.run import Run
 from auditor.policy.declarations import package_key
 from auditor.trial import archive, jar, npm, nupkg, wheel
-from auditor.trial.bench import Bench, Given, Hindered, NotRun, Tool, TrialOver, has_core, is_ort
+from auditor.trial.bench import Bench, Copy, Hindered, NotRun, Tool, TrialOver, has_core, is_ort
 
 
 class _Driver(Protocol):
@@ -169,7 +169,7 @@ class _Session:
         by_name = {package_key(each.package): each for each in reversed(together)}
         return [each for name, each in by_name.items() if name != package_key(artifact.package)]
 
-    def _copy(self, artifact: Artifact) -> Given:
+    def _copy(self, artifact: Artifact) -> Copy:
         """The very bytes that were audited. An earlier trial may have changed its copy, so each is checked."""
         name = _DRIVERS[artifact.manifest.kind].file_name(artifact)
         if not re.fullmatch(r"\w[\w.+!-]{0,250}", name, re.ASCII):
@@ -186,4 +186,4 @@ class _Session:
         with copy.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != artifact.sha256:
                 raise Hindered(f"{artifact.file} has changed since it was read")
-        return Given(artifact, copy)
+        return Copy(artifact, copy)

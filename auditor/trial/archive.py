@@ -10,7 +10,7 @@ from pathlib import Path
 from auditor.analysis.artifacts import Artifact
 from auditor.model.roles import CORE, role_of
 from auditor.model.versions import numbers
-from auditor.trial.bench import Bench, Command, Given, NotRun, Tool, find_tool, has_core, is_plugin
+from auditor.trial.bench import Bench, Command, Copy, NotRun, Tool, find_tool, has_core, is_plugin
 
 _WINDOWS = sys.platform == "win32"
 _C_HEADER = "onnxruntime_c_api.h"
@@ -65,7 +65,7 @@ def _library_folder(bench: Bench, artifact: Artifact) -> str:
     return next((each.folder for each in bench.native_libraries(artifact) if role_of(each) == CORE), "")
 
 
-def _build_directly(bench: Bench, ort: Given, unpacked: Path) -> Path | None:
+def _build_directly(bench: Bench, ort: Copy, unpacked: Path) -> Path | None:
     libraries = unpacked / _library_folder(bench, ort.artifact)
     headers = [(unpacked / path).parent for path in _members(ort.artifact, _C_HEADER)]
     if not headers and not ort.artifact.row:

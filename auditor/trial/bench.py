@@ -17,7 +17,7 @@ from pathlib import Path
 
 from auditor import limits
 from auditor.analysis.artifacts import Artifact
-from auditor.analysis.trials import Step
+from auditor.analysis.trials import TrialStep
 from auditor.doctor.error_text import explain
 from auditor.doctor.host import Host
 from auditor.errors import AuditError
@@ -68,7 +68,7 @@ class Tool:
 
 
 @record
-class Given:
+class Copy:
     """A package, and a copy of it under the name that its client expects."""
 
     artifact: Artifact
@@ -108,10 +108,10 @@ class Bench:
     folder: Path
     host: Host
     tool: Tool
-    package: Given
+    package: Copy
     # The packages that were given with it and are installed with it.
-    others: list[Given]
-    steps: list[Step] = field(default_factory=list)
+    others: list[Copy]
+    steps: list[TrialStep] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.artifact, self.policy = self.package.artifact, self.host.policy
@@ -183,7 +183,7 @@ class Bench:
     def record(self, action: str, subject: str, ended: Ended, failure: str = "") -> bool:
         failure = failure or ended.failure
         if not failure:
-            self._add(Step(action=action, subject=subject, outcome="passed"))
+            self._add(TrialStep(action=action, subject=subject, outcome="passed"))
             return True
         lines = self._lines(ended)
         if "No space left on device" in ended.output:
@@ -193,13 +193,15 @@ class Bench:
             raise Hindered(f"{action} {subject}: {causes[0].message}")
         cause = f"Doctor's cause is {causes[0].rule}: {causes[0].message}" if causes else ""
         shown = tuple(shortened(line, _LINE_CHARACTERS) for line in lines[-_LINES_SHOWN:])
-        self._add(Step(action=action, subject=subject, outcome="failed", reason=failure, output=shown, cause=cause))
+        self._add(
+            TrialStep(action=action, subject=subject, outcome="failed", reason=failure, output=shown, cause=cause)
+        )
         return False
 
     def leave_out(self, action: str, subject: str, reason: str) -> None:
-        self._add(Step(action=action, subject=subject, outcome="left-out", reason=reason))
+        self._add(TrialStep(action=action, subject=subject, outcome="left-out", reason=reason))
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: TrialStep) -> None:
         self.steps.append(step)
         if sum(each.outcome == "failed" for each in self.steps) >= limits.TRIAL_FAILURES:
             raise TrialOver
