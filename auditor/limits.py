@@ -37,9 +37,9 @@ EXPORTED_BYTES = 256 * MIB
 # For one package or one install: each file that is tried, and each library that a symbol is sought in, counts.
 LINKING_STEPS = 5_000_000
 
-# One step of --run that runs a package's code, and one in which its client fetches what it depends on.
+# One step of --run that runs a package's code, and one in which its client only fetches or installs.
 STEP_SECONDS = 120
-FETCH_SECONDS = 600
+INSTALL_SECONDS = 600
 STEP_OUTPUT_BYTES = 16 * MIB
 # A trial ends with the step that reaches either.
 TRIAL_FAILURES = 5

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -24,6 +23,7 @@ set_target_properties(trial PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${{OUTPUT}}
 """
 # A user may copy the archive there, so a pkg-config file may say that it lies there.
 _SYSTEM_PREFIX = re.compile(r"^(-[IL])/usr(/local)?(?=/(include|lib))")
+_KEEPING_SYSTEM_FOLDERS = {"PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1", "PKG_CONFIG_ALLOW_SYSTEM_LIBS": "1"}
 
 
 def find_tools() -> list[Tool]:
@@ -120,14 +120,15 @@ def _through_pkg_config(bench: Bench, unpacked: Path, output: Path) -> None:
         return
     file = unpacked / files[0]
     libraries = unpacked / _library_folder(bench, bench.artifact)
-    only_this = {"PKG_CONFIG_LIBDIR": str(file.parent)}
-    keeping = {"PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1", "PKG_CONFIG_ALLOW_SYSTEM_LIBS": "1"}
-    ended = bench.run(pkg_config, "--print-errors", "--cflags", "--libs", file.stem, **only_this, **keeping)
+    variables = {"PKG_CONFIG_LIBDIR": str(file.parent), **_KEEPING_SYSTEM_FOLDERS}
+    ended = bench.run(pkg_config, "--print-errors", "--cflags", "--libs", file.stem, variables=variables)
     if not bench.record("find it", "with pkg-config", ended):
         return
-    bench.check_version(bench.run(pkg_config, "--modversion", file.stem, **only_this).output, "from pkg-config")
+    bench.check_version(bench.run(pkg_config, "--modversion", file.stem, variables=variables).output, "from pkg-config")
     top = libraries.parent.as_posix()
-    flags = [_SYSTEM_PREFIX.sub(lambda match: match[1] + top, flag) for flag in shlex.split(ended.output)]
+    # It escapes a space with a backslash.
+    words = [re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", ended.output)]
+    flags = [_SYSTEM_PREFIX.sub(lambda match: match[1] + top, word) for word in words]
     if program := _build(bench, how, output / "through-pkg-config", [*flags, f"-Wl,-rpath,{libraries}"]):
         bench.run_models(f"when built {how}", program)
 

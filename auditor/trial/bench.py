@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -138,9 +138,10 @@ class Bench:
 
     # Steps.
 
-    def run(self, *command: str | Path, **variables: str) -> Ended:
-        """A command that may run the package's code."""
-        return run_limited(command, self.folder, package_environment(self.home) | variables, limits.STEP_SECONDS)
+    def run(self, *command: str | Path, seconds: int = 0, variables: Mapping[str, str] | None = None) -> Ended:
+        """A command that may run the package's code. One that cannot may ask for more `seconds`."""
+        environment = {**package_environment(self.home), **(variables or {})}
+        return run_limited(command, self.folder, environment, seconds or limits.STEP_SECONDS)
 
     def step(self, action: str, subject: str, *command: str | Path, control: Command = ()) -> bool:
         """`control` does the like without the package. If that fails too, the tool is at fault."""
@@ -168,7 +169,7 @@ class Bench:
 
     def as_user(self, *command: str | Path, folder: Path | None = None) -> Ended:
         """A client that fetches, with the user's registries and credentials. It must run none of the package's code."""
-        return run_limited(command, folder or self.folder, user_environment(), limits.FETCH_SECONDS)
+        return run_limited(command, folder or self.folder, user_environment(), limits.INSTALL_SECONDS)
 
     def _siblings_not_given(self, ended: Ended) -> str:
         given = {each.artifact.package.lower() for each in self.others}
@@ -188,7 +189,8 @@ class Bench:
         lines = self._lines(ended)
         if "No space left on device" in ended.output:
             raise Hindered("the temporary folder is full")
-        causes = explain("\n".join([*lines, failure]), self.policy)
+        # Some of doctor's patterns hold only in a message that names ORT.
+        causes = explain("\n".join([*lines, f"onnxruntime: {failure}"]), self.policy)
         if causes and causes[0].rule in _MACHINES_FAULTS:
             raise Hindered(f"{action} {subject}: {causes[0].message}")
         cause = f"Doctor's cause is {causes[0].rule}: {causes[0].message}" if causes else ""

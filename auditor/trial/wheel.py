@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging import tags
 
+from auditor import limits
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import excludes_python, supplies_module
 from auditor.model.filenames import oldest_python, wheel_file_name
@@ -114,7 +115,7 @@ def try_out(bench: Bench) -> None:
     # That these cannot be had is no fault of the package.
     if not _is_orts(artifact) or _download(bench, python, optional, "optional").failure:
         optional = []
-    if not bench.record("install", "", _install(bench, python, wanted)):
+    if not bench.record("install", "", _install(bench, python, wanted, "wheels", limits.INSTALL_SECONDS)):
         raise TrialOver
 
     files = [installed_path(path) for path in artifact.manifest.files]
@@ -148,7 +149,7 @@ def _is_orts(artifact: Artifact) -> bool:
 
 
 def _new_environment(bench: Bench) -> Path:
-    ended = bench.run(bench.tool.path, "-I", "-m", "venv", "env")
+    ended = bench.run(bench.tool.path, "-I", "-m", "venv", "env", seconds=limits.INSTALL_SECONDS)
     if ended.failure:
         raise NotRun(f"{bench.tool.name} cannot make an environment with pip: {bench.last_line(ended)}")
     return bench.folder / "env" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
@@ -167,10 +168,11 @@ def _download(bench: Bench, python: Path, wanted: list[str], into: str = "wheels
     return bench.as_user(python, *_PROGRAM, "pip", "download", *options, "--", *wanted, folder=Path.cwd())
 
 
-def _install(bench: Bench, python: Path, wanted: list[str], source: str = "wheels") -> Ended:
+def _install(bench: Bench, python: Path, wanted: list[str], source: str, seconds: int = 0) -> Ended:
     options = ("--quiet", "--no-compile", "--no-index", "--only-binary", ":all:", "--find-links", source)
+    command = (python, *_PROGRAM, "pip", "install", *options, "--", *wanted)
     # No configuration of this machine may send the files elsewhere.
-    return bench.run(python, *_PROGRAM, "pip", "install", *options, "--", *wanted, PIP_CONFIG_FILE=os.devnull)
+    return bench.run(*command, seconds=seconds, variables={"PIP_CONFIG_FILE": os.devnull})
 
 
 def _top_modules(files: list[str]) -> list[str]:

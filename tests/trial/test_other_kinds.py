@@ -1,0 +1,123 @@
+import subprocess
+
+import pytest
+
+from auditor.doctor.host import this_host
+from fixtures import runnable
+from fixtures.packages import npm, nupkg
+from fixtures.runnable import JAVASCRIPT, VERSION, core_for_c, ort_for_c, ort_for_java, ort_for_node
+from tests.support.trials import failed, needs, on_linux, run, said, steps
+
+pytestmark = pytest.mark.usefixtures("offline")
+with_npm = needs("npm", "node")
+with_c_tools = needs("cc", "c++", "cmake", "make", "pkg-config", "objcopy")
+CORE = "lib/libonnxruntime.so.1"
+CMAKE = "lib/cmake/onnxruntime/onnxruntimeConfig"
+
+
+@with_npm
+def test_npm_installs_the_given_packages_together_and_runs_no_script(tmp_path):
+    script = f"node -e \"require('fs').writeFileSync('{(tmp_path / 'ran').as_posix()}', '')\""
+    scripts = dict.fromkeys(("preinstall", "install", "postinstall", "prepare"), script)
+    common = npm(tmp_path, "onnxruntime-common", VERSION, {"index.js": "exports.a = 1;"}, scripts=scripts)
+    source = JAVASCRIPT + 'require("onnxruntime-common");'
+    report = run(ort_for_node(tmp_path, source, scripts=scripts, dependencies={"onnxruntime-common": VERSION}), common)
+    assert report.verdict == "pass" and not (tmp_path / "ran").exists()
+    assert {"run a model after require", "run a model after import"} < {*steps(report, "passed")}
+
+
+@with_npm
+def test_javascript_calls_a_function_that_the_addon_lacks(tmp_path):
+    found = failed(run(ort_for_node(tmp_path, JAVASCRIPT.replace("addon.load(", "addon.loadModel("))))
+    assert "addon.loadModel is not a function" in said(found["run a model after require"])
+
+
+@with_npm
+@pytest.mark.parametrize(
+    ("requirement", "reason"),
+    [("1.0.0", "registry cannot be reached"), ("file:../a", "elsewhere"), ("a/b", "elsewhere"), ("..", "elsewhere")],
+)
+def test_a_dependency_that_npm_cannot_safely_get_is_a_problem(tmp_path, requirement, reason):
+    report = run(ort_for_node(tmp_path, dependencies={"a": requirement}))
+    assert not failed(report) and reason in report.problems[0].reason
+
+
+@needs("javac", "java")
+@pytest.mark.parametrize(
+    ("module", "failures"),
+    [("com.microsoft.onnxruntime", []), ("com.microsoft.onnx-runtime", ["start ORT on the module path"])],
+)
+def test_a_jar_on_both_paths(tmp_path, module, failures):
+    report = run(ort_for_java(tmp_path, module))
+    assert [*failed(report)] == failures and "run a model on the class path" in steps(report, "passed")
+
+
+@needs("dotnet")
+@pytest.mark.parametrize(("quote", "failures"), [("'", []), ("", ["build a C# program"])])
+def test_an_unbalanced_quote_in_msbuild(tmp_path, quote, failures):
+    props = f"""<Project><PropertyGroup Condition="{quote}$(Platform)' == 'x64'" /></Project>"""
+    report = run(nupkg(tmp_path, "Some.Package", "1.0.0", {"build/Some.Package.props": props}))
+    assert [*failed(report)] == failures and "restore it from a folder" in steps(report, "passed")
+
+
+def without_unwinding(tmp_path):
+    core = tmp_path / "core"
+    core.write_bytes(core_for_c())
+    subprocess.run(["objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", core], check=True, capture_output=True)
+    return core.read_bytes()
+
+
+@on_linux
+@with_c_tools
+def test_an_archive_in_three_ways(tmp_path):
+    report = run(ort_for_c(tmp_path, this_host().platform))
+    ways = {f"run a model when built {how}" for how in ("directly", "through CMake", "through pkg-config")}
+    assert not failed(report) and ways < {*steps(report, "passed")}
+
+
+@on_linux
+@with_c_tools
+@pytest.mark.parametrize(
+    ("member", "content", "step", "words"),
+    [
+        ("include/onnxruntime_c_api.h", runnable.C_HEADER[:400], "build a C program directly", "error"),
+        ("include/onnxruntime_cxx_api.h", "namespace Ort {", "compile its headers as C++", "expected"),
+        (
+            f"{CMAKE}.cmake",
+            runnable.CMAKE_CONFIG.replace("PROPERTIES", "PROPERTIES INTERFACE_LINK_LIBRARIES absl::base"),
+            "find it with CMake",
+            "absl::base",
+        ),
+        (f"{CMAKE}Version.cmake", runnable.CMAKE_VERSION.replace(VERSION, "1.21.0"), "find it with CMake", "1.21.0"),
+        (
+            "lib/pkgconfig/libonnxruntime.pc",
+            runnable.PKG_CONFIG.replace("/usr/local", "/home/builder/out"),
+            "build a C program through pkg-config",
+            "onnxruntime_c_api.h",
+        ),
+        (CORE, without_unwinding, "get an error for a bad model when built directly", "a crash"),
+        # As the arm64 core of 1.21.0 does on a Raspberry Pi 4.
+        (
+            CORE,
+            lambda _: core_for_c(more="#include <csignal>\nstatic int start = raise(SIGILL);"),
+            "start ORT when built directly",
+            "Doctor's cause is cpu",
+        ),
+    ],
+    ids=["c-header", "c++-header", "absl", "config-version", "prefix", "eh-frame", "illegal-instruction"],
+)
+def test_slips_in_an_archive(tmp_path, member, content, step, words):
+    changes = {member: content(tmp_path) if callable(content) else content}
+    finding = failed(run(ort_for_c(tmp_path, this_host().platform, changes)))[step]
+    assert words in f"{said(finding)} {finding.found} {finding.message}"
+
+
+@on_linux
+@with_c_tools
+def test_a_compiler_that_is_broken_is_no_fault_of_the_package(tmp_path, monkeypatch):
+    file = ort_for_c(tmp_path, this_host().platform)
+    (tmp_path / "cc").write_text("#!/bin/sh\necho no licence; exit 1")
+    (tmp_path / "cc").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    report = run(file)
+    assert not failed(report) and "even without the package: no licence" in report.problems[0].reason
