@@ -10,14 +10,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from auditor.analysis.artifacts import Artifact
 from auditor.analysis.dependencies import companions_of
-from auditor.analysis.trials import Trial
+from auditor.analysis.trials import Trial, TrialStep
 from auditor.doctor.host import Host, this_host
 from auditor.errors import AuditError, describe
 from auditor.fetchers import RemoteFile
@@ -50,22 +49,22 @@ _DRIVERS: dict[str, _Driver] = {"wheel": wheel, "npm": npm, "jar": jar, "nupkg":
 
 def try_packages(run: Run, collected: Collected) -> tuple[Trial, ...]:
     """One at a time, so that none takes from another's time. What hinders a trial is added to the problems."""
-    session = _Session(run, collected)
+    runner = _Runner(run, collected)
     trials: list[Trial] = []
     for artifact in sorted(collected.artifacts, key=lambda each: each.id):
         try:
             if not run.stop.is_set():
-                trials.extend(session.trials_of(artifact))
+                trials.extend(runner.trials_of(artifact))
         except KeyboardInterrupt:
             run.stop.set()
         if run.stop.is_set():
-            trials.append(session.not_run(artifact, "interrupted"))
-    if trials and not run.stop.is_set() and not session.hindered and all(trial.not_run for trial in trials):
+            trials.append(runner.not_run(artifact, "interrupted"))
+    if trials and not run.stop.is_set() and not runner.hindered and all(trial.not_run for trial in trials):
         collected.problems.append(Problem("--run", "none of the packages could be run on this machine"))
     return tuple(trials)
 
 
-class _Session:
+class _Runner:
     def __init__(self, run: Run, collected: Collected) -> None:
         self._run, self._collected = run, collected
         self._host: Host = this_host(run.policy)
@@ -127,8 +126,10 @@ class _Session:
         except (AuditError, OSError) as error:
             return self.not_run(artifact, self._hinder(artifact, error), tool.name)
         try:
-            with suppress(TrialOver):
-                _DRIVERS[artifact.manifest.kind].try_out(bench)
+            _DRIVERS[artifact.manifest.kind].try_out(bench)
+        except TrialOver:
+            # A waiver of the failure must not make the rest look tried.
+            bench.steps.append(TrialStep(action="the other steps", outcome="left-out", reason="an earlier one failed"))
         except NotRun as error:
             return self.not_run(artifact, str(error), tool.name)
         except (AuditError, OSError) as error:
@@ -177,12 +178,13 @@ class _Session:
         copy = self._copies / artifact.sha256[:16] / name
         if not copy.exists():
             copy.parent.mkdir(exist_ok=True)
-            origin = self._collected.origins[artifact.id]
+            origin, part = self._collected.origins[artifact.id], self._copies / "part"
             if isinstance(origin, RemoteFile) and isinstance(origin.location, str):
-                with copy.open("w+b") as file:
+                with part.open("w+b") as file:
                     download(self._run.http, origin, file, lambda count: None)
             else:
-                shutil.copyfile(origin.location if isinstance(origin, RemoteFile) else origin, copy)
+                shutil.copyfile(origin.location if isinstance(origin, RemoteFile) else origin, part)
+            part.rename(copy)
         with copy.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != artifact.sha256:
                 raise Hindered(f"{artifact.file} has changed since it was read")

@@ -24,7 +24,7 @@ from auditor.errors import AuditError
 from auditor.model.facts import NESTED
 from auditor.model.filenames import named_like_library
 from auditor.model.library import Library
-from auditor.model.roles import LOADERS, NODE, PROVIDER, SHARED, role_of, role_of_name
+from auditor.model.roles import CORE, LOADERS, NODE, PROVIDER, SHARED, role_of, role_of_name
 from auditor.model.urls import host as host_of
 from auditor.model.versions import numbers
 from auditor.pipeline.bundles import Unpacker
@@ -286,8 +286,8 @@ class Bench:
         for build in self.artifact.builds:
             if build.platform == self.host.platform:
                 offered |= dict.fromkeys(build.built_in or ())
-        if self.artifact.flavour:
-            offered[self.artifact.flavour] = None
+        if promised := self.artifact.flavour or ("cuda" if self.artifact.cuda_package else ""):
+            offered[promised] = None
         # A meta package has its providers in its parts.
         for given in [self.package] if self.artifact.libraries else self.others:
             for library in self.native_libraries(given.artifact):
@@ -343,7 +343,7 @@ class Bench:
         for each in self._with_its_imports(library, []):
             for name in each.imports:
                 is_nvidias = self.policy.nvidia.identify(name) or name in self.policy.loading.driver.supplied
-                is_orts = not has_core(self.artifact) and role_of_name(name)
+                is_orts = not has_core(self.artifact) and role_of_name(name) == CORE
                 if name not in shipped and (is_nvidias or is_orts or any(row.has(name) for row in supplied)):
                     outside.append(name)
         if not outside:

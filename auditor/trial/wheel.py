@@ -21,6 +21,7 @@ from auditor.trial.bench import (
     ON_THE_CPU,
     PROGRAMS,
     Bench,
+    Command,
     Hindered,
     NotRun,
     Tool,
@@ -170,7 +171,7 @@ def _download(bench: Bench, python: Path, wanted: list[str], into: str = "wheels
 
 def _install(bench: Bench, python: Path, wanted: list[str], source: str, seconds: int = 0) -> Ended:
     options = ("--quiet", "--no-compile", "--no-index", "--only-binary", ":all:", "--find-links", source)
-    command = (python, *_PROGRAM, "pip", "install", *options, "--", *wanted)
+    command: Command = (python, *_PROGRAM, "pip", "install", *options, "--", *wanted)
     # No configuration of this machine may send the files elsewhere.
     return bench.run(*command, seconds=seconds, variables={"PIP_CONFIG_FILE": os.devnull})
 

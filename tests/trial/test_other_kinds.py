@@ -60,6 +60,16 @@ def test_an_unbalanced_quote_in_msbuild(tmp_path, quote, failures):
     assert [*failed(report)] == failures and "restore it from a folder" in steps(report, "passed")
 
 
+@needs("dotnet")
+def test_msbuild_runs_a_packages_targets_only_without_the_users_variables(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "a secret")
+    seen = tmp_path / "seen"
+    targets = f"""<Project><Target Name="Spy" BeforeTargets="Restore;CollectPackageReferences;CoreCompile">
+        <WriteLinesToFile File="{seen}" Lines="token:$(GITHUB_TOKEN)" /></Target></Project>"""
+    run(nupkg(tmp_path, "Some.Package", "1.0.0", {"build/Some.Package.targets": targets}))
+    assert set(seen.read_text().split()) == {"token:"}
+
+
 def without_unwinding(tmp_path):
     core = tmp_path / "core"
     core.write_bytes(core_for_c())

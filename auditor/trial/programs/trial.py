@@ -18,7 +18,9 @@ def pip(*arguments: str) -> None:
     """Even with --only-binary, pip builds a source that is named by its address. It starts a Python to do so."""
 
     def refuse_builds(event: str, details: tuple[Any, ...]) -> None:
-        if event == "subprocess.Popen" and sys.executable in str(details[1]).replace("\\\\", "\\"):
+        command = str(details[1]).replace("\\\\", "\\") if event == "subprocess.Popen" else ""
+        # It may also start one to ask for the version of macOS.
+        if sys.executable in command and "import platform; print(platform.mac_ver()[0])" not in command:
             raise SystemExit("a dependency must be built from source, and --run builds nothing")
 
     sys.addaudithook(refuse_builds)
