@@ -177,6 +177,8 @@ class Traits:
     worth_waiting: bool = False
     # Its `found` can stand alone as an issue's title, as "no wheel for 3.12 on win-x64" can.
     found_is_title: bool = False
+    # It judges only with --run, so without that a waiver of it is not unused.
+    needs_running: bool = False
     # False where the evidence is long, and helps nobody to choose a package.
     catalogues_evidence: bool = True
 

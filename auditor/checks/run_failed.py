@@ -1,7 +1,7 @@
 from collections import defaultdict
 
 from auditor.analysis.trials import TrialStep
-from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip
+from auditor.checks.base import Audit, Fault, Outcomes, Rule, Skip, Traits
 from auditor.prose import listed
 
 _MESSAGE = "A new user of this package meets this."
@@ -21,14 +21,15 @@ def _check(audit: Audit) -> Outcomes:
         step = next(iter(by_tool.values()))
         yield Fault(
             artifacts[artifact],
+            member=f"({name})",
             platform=platform,
             declared=f"a user can {name}",
             found=step.reason,
             evidence=f"with {listed(by_tool)}",
             output=step.output,
             message=f"{_MESSAGE} {step.cause}".strip(),
-            subjects=(name,),
-            one_of_several=True,
+            # A baseline with one kind of failure must not excuse a crash.
+            subjects=(step.reason,),
         )
 
 
@@ -45,4 +46,5 @@ RULE = Rule(
     remedy="Mend what the tool's last lines name. If a subpackage needs a module that users install themselves, "
     "declare that under [[trials.undeclared]].",
     run=_check,
+    traits=Traits(needs_running=True),
 )

@@ -78,12 +78,20 @@ def _with_implied_audit(arguments: list[str]) -> list[str]:
 
 @contextmanager
 def _stopping_as_for_ctrl_c() -> Iterator[None]:
-    """A CI system cancels a job with SIGTERM, whose default would leave unpacked files behind."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """A CI system cancels a job with SIGTERM, and a closed terminal sends SIGHUP.
+
+    By default, either would leave unpacked files behind, and a step of --run going on.
+    """
+    numbers = [signal.SIGTERM]
+    # nohup has it ignored.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def main(arguments: list[str] | None = None) -> None:

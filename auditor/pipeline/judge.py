@@ -7,7 +7,7 @@ from auditor.analysis.artifacts import Artifact
 from auditor.analysis.faults import Severity
 from auditor.analysis.findings import SEVERITIES, Finding, Report, Skipped, fingerprint, verdict_of
 from auditor.analysis.selection import Selection, parse_python
-from auditor.checks import RULES, is_loss
+from auditor.checks import RULES, find_rule, is_loss
 from auditor.checks.base import OVER_LIMIT, QUICK, QUICK_BUT_REQUIRED, Audit, Fault, Rule, Skip, Unchecked
 from auditor.compare.ort import is_product
 from auditor.compare.releases import History, KnownBuilds
@@ -222,7 +222,9 @@ def with_unmatched_flags(run: Run, report: Report, channels: Sequence[str] = ())
 
 def idle_waivers(run: Run, findings: Sequence[Finding], artifacts: Iterable[Artifact]) -> list[str]:
     files = {artifact.id: artifact.file for artifact in artifacts}
-    return list(dict.fromkeys(waiver_notices(findings, run.options.config.waivers, files, run.today, run.policy)))
+    waivers = run.options.config.waivers
+    judged = [each for each in waivers if run.options.run or not find_rule(each.rule).traits.needs_running]
+    return list(dict.fromkeys(waiver_notices(findings, judged, files, run.today, run.policy)))
 
 
 def unmatched_flags(run: Run, artifacts: Sequence[Artifact], channels: Sequence[str] = ()) -> list[Problem]:

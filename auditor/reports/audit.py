@@ -13,7 +13,7 @@ from auditor.analysis.faults import timeless_path
 from auditor.analysis.findings import Report
 from auditor.model.filenames import parse_file_name, tag_python
 from auditor.model.versions import numbers
-from auditor.prose import listed
+from auditor.prose import counted, listed
 from auditor.reports import text
 from auditor.reports.document import (
     TONES,
@@ -142,7 +142,8 @@ def _skipped(report: Report, *, verbose: bool) -> list[str]:
         elif skipped.unchecked:
             unchecked[skipped.rule].append(skipped.reason)
     entries = ["; ".join(f"{listed(names, 3)}: {reason}" for reason, names in files.items())]
-    entries += [f"{rule}: {listed(reasons, 1)}" for rule, reasons in unchecked.items()]
+    for rule, (first, *others) in unchecked.items():
+        entries.append(f"{rule}: {first}" + (f" (and {counted(len(others), 'other reason')})" if others else ""))
     if left_by_quick:
         entries.append(f"{listed(left_by_quick, len(left_by_quick))}: --quick did not read all that is needed")
     return entries

@@ -26,6 +26,9 @@ def render(report: Report) -> str:
     for problem in report.problems:
         SubElement(_case(suite, "unread", problem.subject), "error", message=printable(problem.reason), type="unread")
     reasons = defaultdict(list)
+    for trial in report.trials:
+        if trial.not_run:
+            reasons[f"--run {trial.file}"].append(trial.not_run)
     for each in report.skipped:
         reasons[each.rule or each.subject].append(each.reason)
     for name, why in reasons.items():

@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -126,16 +127,17 @@ class _Runner:
         except (AuditError, OSError) as error:
             return self.not_run(artifact, self._hinder(artifact, error), tool.name)
         try:
-            _DRIVERS[artifact.manifest.kind].try_out(bench)
-        except TrialOver:
-            # A waiver of the failure must not make the rest look tried.
-            bench.steps.append(TrialStep(action="the other steps", outcome="left-out", reason="an earlier one failed"))
+            with suppress(TrialOver):
+                _DRIVERS[artifact.manifest.kind].try_out(bench)
         except NotRun as error:
             return self.not_run(artifact, str(error), tool.name)
         except (AuditError, OSError) as error:
             reason = self._hinder(artifact, error)
             if not any(step.outcome == "failed" for step in bench.steps):
                 return self.not_run(artifact, reason, tool.name)
+        if any(step.outcome == "failed" for step in bench.steps):
+            # A waiver of the failure must not make the rest look tried.
+            bench.steps.append(TrialStep(action="any other step", outcome="left-out", reason="an earlier one failed"))
         if all(step.outcome == "left-out" for step in bench.steps):
             return self.not_run(artifact, "".join(step.reason for step in bench.steps[:1]) or "nothing in it runs")
         return Trial(artifact=artifact.id, platform=self._host.platform, tool=tool.name, steps=tuple(bench.steps))
@@ -143,7 +145,7 @@ class _Runner:
     def _hinder(self, artifact: Artifact, error: Exception) -> str:
         self.hindered = True
         self._collected.problems.append(Problem(artifact.file, f"--run: {describe(error)}", artifact.channel))
-        return "a problem was in the way"
+        return "see its problem"
 
     def _installed_with(self, artifact: Artifact, tool: Tool) -> list[Artifact]:
         """What it depends on and, if it runs on ORT, one ORT: two would overwrite each other."""

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,7 +34,7 @@ from auditor.prose import listed
 from auditor.records import record
 from auditor.reports.document import shortened
 from auditor.trial.model import EXPECTED, bad_model, good_model
-from auditor.trial.process import Ended, package_environment, run_limited, user_environment
+from auditor.trial.process import TEMPORARY, Ended, package_environment, run_limited, user_environment
 
 PROGRAMS = Path(__file__).with_name("programs")
 ON_THE_CPU = "on the CPU"
@@ -41,8 +42,11 @@ Command = Sequence[str | Path]
 _ANSWER = re.compile(r"^ort-audit: ([\w-]+) ?(.*?)\r?$\n?", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s'\"]+", re.IGNORECASE)
 # What would only push the cause out of the last lines.
-_NOISE = re.compile(r"[\s^~|]*|\s*File \"<frozen .*")
-_LINES_SHOWN, _LINE_CHARACTERS = 10, 400
+_NOISE = re.compile(
+    r"[\s^~|]*|\s*File \"<frozen .*|.*A complete log of this run.*|See also .*|-- Configuring incomplete.*"
+    r"|WARNING: Retrying .*"
+)
+_LINES_SHOWN, _LINE_CHARACTERS = 12, 400
 _READ_VERSION = "read the right version"
 # Doctor's ids for what is wrong with a machine, whatever the package.
 _MACHINES_FAULTS = ("driver", "no-gpu")
@@ -96,8 +100,9 @@ def find_tool(*names: str) -> str:
 
 def ask_tool(*command: str | Path) -> str:
     """What a tool says of itself. A version manager's shim needs the user's environment and folder for that."""
-    with suppress(OSError):
-        ended = run_limited(command, Path.cwd(), user_environment(), limits.STEP_SECONDS)
+    with suppress(OSError), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        environment = user_environment() | dict.fromkeys(TEMPORARY, scratch)
+        ended = run_limited(command, Path.cwd(), environment, limits.STEP_SECONDS)
         if not ended.failure and ended.output.strip():
             return ended.output.strip().splitlines()[-1]
     raise NotRun(f"{Path(command[0]).name} is on PATH, and does not work")
@@ -147,7 +152,7 @@ class Bench:
         """`control` does the like without the package. If that fails too, the tool is at fault."""
         ended = self.run(*command)
         if ended.failure and control and (without := self.run(*control)).failure:
-            raise Hindered(f"{Path(control[0]).name} fails here even without the package: {self.last_line(without)}")
+            raise Hindered(f"{Path(control[0]).name} fails here even without the package: {self.why(without)}")
         return self.record(action, subject, ended)
 
     def must(self, action: str, subject: str, *command: str | Path, control: Command = ()) -> None:
@@ -159,7 +164,9 @@ class Bench:
         ended = client()
         if ended.failure:
             if (without := control()).failure:
-                raise Hindered(f"your registry cannot be reached: {self.last_line(without)}")
+                raise Hindered(
+                    f"your registry cannot be reached, or refuses even a well-known package: {self.why(without)}"
+                )
             # The registry may have come back just now.
             ended = client()
         if ended.failure and (siblings := self._siblings_not_given(ended)):
@@ -169,7 +176,8 @@ class Bench:
 
     def as_user(self, *command: str | Path, folder: Path | None = None) -> Ended:
         """A client that fetches, with the user's registries and credentials. It must run none of the package's code."""
-        return run_limited(command, folder or self.folder, user_environment(), limits.INSTALL_SECONDS)
+        environment = user_environment() | dict.fromkeys(TEMPORARY, str(self.home))
+        return run_limited(command, folder or self.folder, environment, limits.INSTALL_SECONDS)
 
     def _siblings_not_given(self, ended: Ended) -> str:
         given = {each.artifact.package.lower() for each in self.others}
@@ -181,7 +189,7 @@ class Bench:
                 names.append(dependency.name)
         return listed(names)
 
-    def record(self, action: str, subject: str, ended: Ended, failure: str = "") -> bool:
+    def record(self, action: str, subject: str, ended: Ended, failure: str = "", *, advice: str = "") -> bool:
         failure = failure or ended.failure
         if not failure:
             self._add(TrialStep(action=action, subject=subject, outcome="passed"))
@@ -193,7 +201,7 @@ class Bench:
         causes = explain("\n".join([*lines, f"onnxruntime: {failure}"]), self.policy)
         if causes and causes[0].rule in _MACHINES_FAULTS:
             raise Hindered(f"{action} {subject}: {causes[0].message}")
-        cause = f"Doctor's cause is {causes[0].rule}: {causes[0].message}" if causes else ""
+        cause = f"Doctor's cause is {causes[0].rule}: {causes[0].message}" if causes else advice
         shown = tuple(shortened(line, _LINE_CHARACTERS) for line in lines[-_LINES_SHOWN:])
         self._add(
             TrialStep(action=action, subject=subject, outcome="failed", reason=failure, output=shown, cause=cause)
@@ -218,8 +226,11 @@ class Bench:
         text = _URL.sub(lambda match: f"<{host_of(match[0])}>", text)
         return [line.rstrip().expandtabs(4) for line in text.splitlines() if not _NOISE.fullmatch(line)]
 
-    def last_line(self, ended: Ended) -> str:
-        return shortened("".join(self._lines(ended)[-1:]).strip(), _LINE_CHARACTERS) or ended.failure
+    def why(self, ended: Ended) -> str:
+        """In one line: the last that names a host, or else the last."""
+        lines = self._lines(ended) or [ended.failure]
+        with_host = [line for line in lines if re.search(r"<[\w.:-]+>", line)]
+        return shortened((with_host or lines)[-1].strip(), _LINE_CHARACTERS)
 
     # What every kind of package is asked.
 

@@ -46,6 +46,7 @@ _ABOUT = (
 _OLDEST = (3, 8)
 _PROGRAM = ("-I", PROGRAMS / "trial.py")
 _WELL_KNOWN = "packaging"
+_UNDECLARED = "Depend on that module or, if users install it by design, declare it under [[trials.undeclared]]."
 
 
 def find_tools() -> list[Tool]:
@@ -152,7 +153,7 @@ def _is_orts(artifact: Artifact) -> bool:
 def _new_environment(bench: Bench) -> Path:
     ended = bench.run(bench.tool.path, "-I", "-m", "venv", "env", seconds=limits.INSTALL_SECONDS)
     if ended.failure:
-        raise NotRun(f"{bench.tool.name} cannot make an environment with pip: {bench.last_line(ended)}")
+        raise NotRun(f"{bench.tool.name} cannot make an environment with pip: {bench.why(ended)}")
     return bench.folder / "env" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
@@ -215,8 +216,12 @@ def _import_each(
             continue
         ended = bench.run(python, *_PROGRAM, "import", target)
         needed = answers_in(ended).get("lacks", "")
-        if ended.failure and needed and needed.partition(".")[0] not in tops and _is_optional(bench, module, needed):
+        is_outside = bool(ended.failure and needed) and needed.partition(".")[0] not in tops
+        if is_outside and _is_optional(bench, module, needed):
             lacking[step] = needed
+        elif is_outside:
+            bench.record(*step, ended, advice=_UNDECLARED)
+            failed.append(module)
         elif not bench.answered(*step, ended):
             failed.append(module)
     return lacking

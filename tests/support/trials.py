@@ -24,7 +24,7 @@ def steps(report, outcome):
 
 def failed(report):
     """By the step's name, its finding."""
-    return {finding.subjects[0]: finding for finding in report.findings if finding.rule == "run-failed"}
+    return {finding.member[1:-1]: finding for finding in report.findings if finding.rule == "run-failed"}
 
 
 def said(finding):

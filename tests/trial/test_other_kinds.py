@@ -33,6 +33,20 @@ def test_javascript_calls_a_function_that_the_addon_lacks(tmp_path):
 
 
 @with_npm
+def test_a_waiver_names_one_step_and_a_baseline_one_kind_of_failure(tmp_path, cli):
+    file = ort_for_node(tmp_path, "throw new Error('broken');")
+    assert cli("check", file, "--run", "--output=json=baseline.json").code == 1
+    assert cli("check", file, "--run", "--baseline=baseline.json").code == 0
+    file = ort_for_node(tmp_path, "process.exit(7);")
+    assert cli("check", file, "--run", "--baseline=baseline.json").code == 1
+    waiver = '[[waivers]]\nrule = "run-failed"\nmember = "(require it)"\nreason = "known"'
+    (tmp_path / "ort-audit.toml").write_text(waiver)
+    findings = cli("check", file, "--run", "--format=json").json["findings"]
+    assert {each["member"]: each["waived"] for each in findings} == {"(require it)": True, "(import it)": False}
+    assert "unused" not in cli("check", file).out
+
+
+@with_npm
 @pytest.mark.parametrize(
     ("requirement", "reason"),
     [("1.0.0", "registry cannot be reached"), ("file:../a", "elsewhere"), ("a/b", "elsewhere"), ("..", "elsewhere")],

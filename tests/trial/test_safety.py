@@ -118,18 +118,19 @@ def test_what_a_step_started_ends_with_it(tmp_path):
 
 
 @on_linux
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_ends_the_whole_tree_and_leaves_no_file(tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_ctrl_c_ends_the_whole_tree_and_leaves_no_file(tmp_path, name):
     pids, scratch = tmp_path / "pids", tmp_path / "scratch"
     scratch.mkdir()
     file = ort_for_python(tmp_path, {"onnxruntime/__init__.py": family(pids, waits=True)})
-    # A shell starts a job in the background with Ctrl-C ignored.
-    program = "import signal, auditor.cli as c; signal.signal(2, signal.default_int_handler); c.main()"
+    # A shell starts a job in the background with Ctrl-C ignored, and nohup with SIGHUP.
+    restored = "from signal import *; signal(SIGINT, default_int_handler); signal(SIGHUP, SIG_DFL)"
+    program = f"{restored}; from auditor.cli import main; main()"
     command = [sys.executable, "-c", program, "check", "--run", "--fail-on=never", file]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}, stdout=subprocess.PIPE) as process:
         while not pids.exists():
             assert process.poll() is None
             time.sleep(0.05)
-        process.send_signal(number)
+        process.send_signal(signal.Signals[name])
         assert b"interrupted" in process.communicate()[0]
     assert process.returncode == 3 and not living(pids) and not list(scratch.iterdir())

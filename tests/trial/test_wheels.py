@@ -75,12 +75,12 @@ def test_faults_of_the_python_layer(tmp_path):
     }
     report = run(ort_for_python(tmp_path, members))
     found = failed(report)
-    assert [*found] == [
+    assert {*found} == {
         "run a model on the CPU",
         "import onnxruntime.tools",
         "import onnxruntime.training",
         "resolve the command tool",
-    ]
+    }
     assert "providers-not-named" in found["run a model on the CPU"].message
     assert "No module named 'torch'" in said(found["import onnxruntime.training"])
     assert len({finding.fingerprint for finding in found.values()}) == 4
